@@ -1,0 +1,25 @@
+# `make demo` and `make test` set up .venv by themselves. PYTHON names the interpreter to build it from.
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+demo: .venv/installed
+	$(BIN)/harness run demo
+	$(BIN)/harness report demo --out report
+
+test: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# The tests run against this release of torch; the package also accepts later ones.
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || { python=$$(scripts/find-python $(or $(PYTHON),python3 3.12 3.11 3.10)) && "$$python" -m venv .venv; }
+	$(BIN)/python -m pip install --quiet --upgrade pip
+	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[dev]'
+	touch $@

@@ -1,0 +1,32 @@
+"""The errors that users see, and how the names they type are matched."""
+
+import difflib
+import re
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """A file, name or option is wrong. Commands print it and exit with 2 before any work starts."""
+
+
+class StageError(RuntimeError):
+    """Work cannot go on as things stand. Commands print it and exit with 1."""
+
+
+def fold(name: str) -> str:
+    """Drop case and separators, so that `Rand-FM` equals `rand_fm`."""
+    return re.sub(r"[\s_+-]", "", name).lower()
+
+
+def choose(name: object, choices: Collection[str], what: str) -> str:
+    """Return the choice that `name` spells, or raise an error that offers the nearest one."""
+    if isinstance(name, str) and name in choices:
+        return name
+    folded = {fold(choice): choice for choice in choices}
+    text = str(name)[:200]
+    if fold(text) in folded:
+        return folded[fold(text)]
+    nearest = difflib.get_close_matches(fold(text), folded, n=1, cutoff=0)
+    hint = f"; did you mean '{folded[nearest[0]]}'?" if nearest else "."
+    listing = f" Choices: {', '.join(choices)}." if 1 < len(choices) <= 30 else ""
+    raise InputError(f"unknown {what} '{text}'{hint}{listing}")
