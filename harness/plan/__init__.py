@@ -1,0 +1,1 @@
+"""From configurations to runs and stages, and from those to the work that a store lacks."""

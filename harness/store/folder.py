@@ -1,0 +1,115 @@
+"""The files of one stage. Only the holder of its lock writes here."""
+
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from harness.store import files
+
+MAX_ATTEMPTS = 3
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+
+@dataclass
+class Contents:
+    """The marks at which a stage has saved something."""
+
+    weights: set[int] = field(default_factory=set)  # enough to evaluate
+    state: set[int] = field(default_factory=set)  # enough to go on training, and kept
+    checkpoint: set[int] = field(default_factory=set)  # likewise, but replaced by later ones
+
+    def has(self, mark: int, whole: bool) -> bool:
+        return mark in self.state or (not whole and mark in self.weights)
+
+    def resume_point(self, mark: int) -> int | None:
+        """The latest place from which training can go on to `mark`."""
+        return max((saved for saved in self.state | self.checkpoint if saved <= mark), default=None)
+
+
+class StageFolder:
+    def __init__(self, path: str) -> None:
+        self._path = path  # text, since making a Path for each of a large sweep's stages is slow
+
+    @property
+    def path(self) -> Path:
+        return Path(self._path)
+
+    def claim(self) -> AbstractContextManager[bool]:
+        self.path.mkdir(exist_ok=True)
+        return files.lock(self.path / "lock")
+
+    def is_claimed(self) -> bool:
+        return files.is_locked(self.path / "lock")
+
+    def file(self, kind: str, mark: int) -> Path:
+        return self.path / f"{kind}-{mark:012d}.pt"
+
+    def contents(self) -> Contents:
+        found = Contents()
+        try:
+            names = os.listdir(self._path)  # noqa: PTH208
+        except FileNotFoundError:
+            return found
+        for name in names:
+            kind, _, mark = name.removesuffix(".pt").partition("-")
+            if mark.isdigit() and kind in vars(found):
+                getattr(found, kind).add(int(mark))
+        return found
+
+    def scores(self) -> dict[int, dict[str, float]]:
+        """An evaluation's results, by the mark of the weights."""
+        return {
+            int(mark): result for mark, result in (files.read_json(f"{self._path}/scores.json") or {}).items()
+        }
+
+    def add_score(self, mark: int, result: dict[str, float]) -> None:
+        files.write_json(self.path / "scores.json", dict(sorted((self.scores() | {mark: result}).items())))
+
+    def add_metrics(self, record: dict[str, Any]) -> None:
+        files.append_lines(self.path / "metrics.jsonl", [record])
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """One record per step. Where work was redone after a crash, the later record counts."""
+        records = {record["step"]: record for record in files.read_lines(self.path / "metrics.jsonl")}
+        return [records[step] for step in sorted(records)]
+
+    def log(self, message: str) -> None:
+        with (self.path / "log.txt").open("a", encoding="utf-8") as file:
+            file.write(f"{now()} {message}\n")
+
+    def read_log(self) -> str:
+        path = self.path / "log.txt"
+        return path.read_text("utf-8", "replace") if path.exists() else ""
+
+    def report_progress(self, position: int, per_second: float) -> None:
+        files.write_json(self.path / "progress.json", {"position": position, "per_second": per_second}, False)
+
+    def progress(self) -> dict[str, Any] | None:
+        return files.read_json(self.path / "progress.json")
+
+    def record_crash(self, cause: str, final: bool = False) -> None:
+        earlier = files.read_json(self.path / "failure.json") or {"attempts": 0}
+        attempts = earlier["attempts"] + 1
+        self.log(f"attempt {attempts} failed: {cause}")
+        record = {"attempts": attempts, "cause": cause, "final": final or attempts >= MAX_ATTEMPTS}
+        files.write_json(self.path / "failure.json", record)
+
+    def failure(self) -> str | None:
+        """Why the stage was given up, if it was."""
+        record = files.read_json(f"{self._path}/failure.json")
+        return record["cause"] if record and record["final"] else None
+
+    def forgive(self) -> None:
+        self.remove(["failure.json"])
+
+    def remove(self, patterns: Iterable[str]) -> None:
+        for pattern in patterns:
+            for path in self.path.glob(pattern):
+                path.unlink(missing_ok=True)
