@@ -1,0 +1,1 @@
+"""The simulators. Nothing here imports torch."""
