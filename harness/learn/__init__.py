@@ -1,0 +1,1 @@
+"""Everything that needs torch: networks, augmentations, the training loops and evaluation."""

@@ -1,0 +1,141 @@
+"""How the same code runs fast on a GPU and on a CPU.
+
+On a GPU, work is compiled and replayed as CUDA graphs. On a CPU, a batch is cut into slices that fit the
+cache; each slice runs on one thread and the results are added in order. That is faster than threading each
+operation, and makes results independent of the number of cores.
+"""
+
+import math
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from harness.learn.graphs import Graphed
+from harness.learn.optimiser import flat_gradient
+
+T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
+GRACE_SECONDS = 3.0
+
+
+class Interrupted(Exception):
+    """A stop was asked for, and the present iteration is too long to wait for."""
+
+
+class Backend:
+    def __init__(self, device: str = "cpu", cores: int = 1, plain: bool = False) -> None:
+        self.device, self.cores = torch.device(device), cores
+        self.on_gpu = self.device.type == "cuda"
+        self.captures = self.on_gpu and not plain
+        self.dtype = torch.bfloat16 if not plain and self._has_bfloat16() else torch.float32
+        self._stop_asked = math.inf
+        torch.set_num_threads(1)
+        self._pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+        if self.on_gpu:
+            torch.backends.cudnn.benchmark = True
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = not plain
+
+    def _has_bfloat16(self) -> bool:
+        if self.on_gpu:
+            return torch.cuda.get_device_capability(self.device)[0] >= 8
+        return any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+
+    @property
+    def name(self) -> str:
+        return torch.cuda.get_device_name(self.device) if self.on_gpu else "cpu"
+
+    @property
+    def engine_threads(self) -> int:
+        """On a CPU the network takes 50 times as long as the engine, so threads would gain nothing."""
+        return min(8, self.cores // 2) if self.on_gpu else 0
+
+    def stop(self) -> None:
+        self._stop_asked = min(self._stop_asked, time.monotonic())
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop_asked < math.inf
+
+    def check(self) -> None:
+        if time.monotonic() > self._stop_asked + GRACE_SECONDS:
+            raise Interrupted
+
+    @contextmanager
+    def own_stream(self) -> Iterator[None]:
+        """Let this thread's work on the GPU overlap that of its neighbours."""
+        if not self.on_gpu:
+            yield
+            return
+        torch.cuda.set_device(self.device)
+        # Autograd's one thread per device would make the runs wait for each other, even while capturing.
+        with torch.cuda.stream(torch.cuda.Stream()), torch.autograd.set_multithreading_enabled(False):
+            yield
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """An array on the device. On a CPU it shares the array's memory."""
+        host = torch.from_numpy(array)
+        return host.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else host
+
+    def scalar(self, value: float) -> Tensor:
+        """A number that captured code may read although it changes."""
+        return torch.tensor(value, device=self.device)
+
+    def holder(self, size: int) -> torch.device:
+        """Where to keep `size` bytes of frames: on the device, if they fit."""
+        fits = not self.on_gpu or size < 0.7 * torch.cuda.mem_get_info(self.device)[0]
+        return self.device if fits else torch.device("cpu")
+
+    def compiled(self, function: Function) -> Function:
+        if not self.captures:
+            return function
+        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1024
+        torch._functorch.config.donated_buffer = False  # PAGrad goes backward twice
+        return torch.compile(function, dynamic=False)  # type: ignore[return-value]
+
+    def graphed(
+        self, function: Callable[..., Tensor], branch: Callable[[], Hashable] = tuple
+    ) -> Callable[..., Tensor]:
+        """`branch` returns the Python values on which the function's work depends."""
+        return Graphed(function, branch, self.check) if self.captures else function
+
+    def _map(self, function: Callable[..., T], tensors: Sequence[Tensor], size: int | None) -> Iterable[T]:
+        def run(*parts: Tensor) -> T:
+            self.check()
+            return function(*parts)
+
+        if self.on_gpu or size is None or len(tensors[0]) <= size:
+            return [run(*tensors)]
+        count = -(-len(tensors[0]) // size)
+        return self._pool.map(run, *(tensor.tensor_split(count) for tensor in tensors))
+
+    def infer(self, function: Callable[..., Tensor], *tensors: Tensor, size: int | None = 16) -> Tensor:
+        """Apply a function that treats each row alone, without gradients."""
+        return torch.cat(list(self._map(torch.no_grad()(function), tensors, size)))
+
+    def gradients(
+        self,
+        losses: Callable[..., Tensor | tuple[Tensor, ...]],
+        parameters: Sequence[Tensor],
+        *tensors: Tensor,
+        size: int | None = 32,
+    ) -> tuple[list[Tensor], Tensor]:
+        """`losses` gives one or more losses per row. Returns each mean's flat gradient, and their sum."""
+
+        def differentiate(*parts: Tensor) -> list[Tensor]:
+            found = losses(*parts)
+            share = len(parts[0]) / len(tensors[0])
+            means = [loss.mean() * share for loss in (found if isinstance(found, tuple) else (found,))]
+            flats = [flat_gradient(mean, parameters, keep_graph=mean is not means[-1]) for mean in means]
+            return [*flats, torch.stack(means).detach().sum()]
+
+        results = iter(self._map(differentiate, tensors, size))
+        totals = next(results)
+        for result in results:
+            torch._foreach_add_(totals, result)
+        return totals[:-1], totals[-1]

@@ -1,0 +1,61 @@
+"""Finds the code behind a method or augmentation that a stage's settings name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from harness.errors import choose
+from harness.learn import augmentations
+from harness.learn.backend import Backend
+from harness.learn.rng import Rng
+from harness.plan.stages import Spec
+from harness.store import Store
+from harness.sweep.catalog import AUGMENTATIONS
+from harness.sweep.plugins import load_plugin
+
+
+def find(component: Spec, built_in: Mapping[str, Any], store: Store) -> Any:
+    if "plugin" in component:
+        return load_plugin(store.plugin(component["plugin"])).parts[component["name"]].target
+    return built_in[component["name"]]
+
+
+def augmentation(name: str, **settings: Any) -> Callable[[Tensor, Rng], Tensor]:
+    """A built-in augmentation, as in `augmentation("crop", pad=8)(frames, Rng.seeded(0, len(frames)))`."""
+    return partial(getattr(augmentations, choose(name, AUGMENTATIONS, "augmentation")), **settings)
+
+
+def _apply(function: Callable[..., Tensor], settings: Spec, frames: Tensor, keys: Tensor) -> Tensor:
+    return function(frames, Rng(keys), **settings)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    name: str
+    apply: Callable[[Tensor, Tensor], Tensor]
+
+    def __call__(self, frames: Tensor, rng: Rng) -> Tensor:
+        return self.apply(frames, rng.bits(1)[:, 0])
+
+
+def load_augmentations(components: list[Spec], store: Store, backend: Backend) -> list[Augmentation]:
+    loaded = []
+    for component in components:
+        function = find(component, vars(augmentations), store)
+        apply = backend.compiled(_on_a_copy if "plugin" in component else _apply)
+        loaded.append(Augmentation(component["name"], partial(apply, function, component["settings"])))
+    return loaded
+
+
+def _on_a_copy(function: Callable[..., Tensor], settings: Spec, frames: Tensor, keys: Tensor) -> Tensor:
+    """A user's function may write to its input without spoiling the clean view."""
+    return _apply(function, settings, frames.clone(), keys)
+
+
+def compose(steps: list[Augmentation], frames: Tensor, rng: Rng) -> Tensor:
+    for step in steps:
+        frames = step(frames, rng)
+    return frames

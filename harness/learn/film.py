@@ -1,0 +1,40 @@
+"""A GIF of a trained agent."""
+
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageDraw
+
+from harness.errors import InputError
+from harness.learn import runner, saving
+from harness.learn.backend import Backend
+from harness.plan.stages import Stage
+from harness.store import Store
+
+SIDE, MARGIN, CAPTION = 256, 6, 22
+
+
+def _film(store: Store, name: str, mark: int, limit: int) -> list[Image.Image]:
+    stage = Stage.load(store, name)
+    if stage is None or mark not in store.stage(name).scores():
+        raise InputError("that run has not finished; see `harness status`")
+    with closing(runner.build(stage, store, Backend())) as evaluator:
+        evaluator.net.load_state_dict(saving.load_weights(store.stage(stage.source.name), mark))
+        pictures = map(Image.fromarray, islice(evaluator.film(), limit))
+        return [picture.resize((SIDE, SIDE), Image.Resampling.NEAREST) for picture in pictures]
+
+
+def write_gif(record: dict[str, Any], store: Store, path: Path, limit: int) -> None:
+    """One episode on each split. One that ends early holds its last frame."""
+    films = {split: _film(store, name, marks[0], limit) for split, name, marks in record["finals"]}
+    sheets = []
+    for moment in range(max(map(len, films.values()))):
+        sheet = Image.new("RGB", (len(films) * (SIDE + MARGIN) + MARGIN, SIDE + CAPTION + MARGIN), "white")
+        for place, (split, film) in enumerate(films.items()):
+            left = MARGIN + place * (SIDE + MARGIN)
+            sheet.paste(film[min(moment, len(film) - 1)], (left, CAPTION))
+            ImageDraw.Draw(sheet).text((left, 3), split, "black", font_size=14)
+        sheets.append(sheet.quantize(method=Image.Quantize.FASTOCTREE))
+    sheets[0].save(path, "GIF", save_all=True, append_images=sheets[1:], duration=70, loop=0)

@@ -1,0 +1,185 @@
+"""Carries out one task whose stage is claimed: resume, work towards each mark, and save along the way."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from typing import Any, Protocol
+
+import torch
+
+from harness.errors import StageError
+from harness.learn import saving
+from harness.learn.backend import GRACE_SECONDS, Backend, Interrupted
+from harness.learn.provenance import provenance
+from harness.plan.stages import DISTILLING, Stage
+from harness.plan.tasks import SPARE_WEIGHTS_EVERY, Task
+from harness.store import Store, files
+
+CHECKPOINT_SECONDS = float(os.environ.get("HARNESS_CHECKPOINT_SECONDS", 60))
+CHECKPOINTS_KEPT = 2  # one to fall back on
+# By name, so that a worker imports only the simulators that it uses.
+_CLASSES = {
+    "ppo": ("ppo.PpoLearner", "evaluation.ProcgenEvaluator"),
+    "exda": ("exda.ProcgenExda", "evaluation.ProcgenEvaluator"),
+    "sac": ("sac.SacLearner", "sac.SacEvaluator"),
+    "sac_exda": ("sac.SacExda", "sac.SacEvaluator"),
+    "dqn": ("dqn.DqnLearner", "dqn.DqnEvaluator"),
+}
+
+
+class Learner(Protocol):
+    position: int
+
+    def advance(self, until: int) -> dict[str, Any]:
+        """Do a short stretch of work, not beyond `until`, and return values to log."""
+
+    def weights(self) -> dict[str, torch.Tensor]: ...
+    def state(self) -> dict[str, Any]: ...
+    def fork(self, saved: dict[str, Any]) -> None: ...
+    def resume(self, saved: dict[str, Any]) -> None: ...
+    def close(self) -> None: ...
+
+
+def build(stage: Stage, store: Store, backend: Backend) -> Any:
+    """The learner or the evaluator of a stage."""
+    path = _CLASSES[stage.source.kind][1] if stage.kind == "eval" else _CLASSES[stage.kind][0]
+    module, name = path.split(".")
+    return getattr(import_module(f"harness.learn.{module}"), name)(stage, store, backend)
+
+
+class Runner:
+    def __init__(self, task: Task, store: Store, backend: Backend) -> None:
+        self.task, self.stage, self.store, self.backend = task, task.stage, store, backend
+        self.folder = store.stage(task.stage.name)
+        self._saved_at = self._seconds_to_save = 0.0
+
+    def run(self) -> None:
+        """Raises Interrupted after a stop, and Unreadable if the task has to be planned again."""
+        self.folder.remove([".*.partial"])
+        while missing := self._missing():
+            if self.stage.kind == "eval":
+                self._evaluate(missing)
+            else:
+                self._train(missing)
+            self.folder.forgive()
+
+    def _missing(self) -> list[int]:
+        if self.stage.kind == "eval":
+            return sorted(self.task.marks - self.folder.scores().keys())
+        saved = self.folder.contents()
+        return sorted(mark for mark in self.task.marks if not saved.has(mark, mark in self.task.states))
+
+    @contextmanager
+    def _attempt(self, position: int) -> Iterator[Any]:
+        self.stage.save(self.store)
+        record = provenance(self.backend) | {"from": position}
+        files.append_lines(self.folder.path / "provenance.jsonl", [record])
+        self.folder.log(
+            f"starting from {position:,} on {record['host']}, {record['device']}, {record['precision']}"
+        )
+        self.folder.remove(["progress.json"])
+        with closing(build(self.stage, self.store, self.backend)) as worker:
+            yield worker
+
+    def _evaluate(self, marks: list[int]) -> None:
+        with self._attempt(marks[0]) as evaluator:
+            for mark in marks:
+                evaluator.net.load_state_dict(
+                    saving.load_weights(self.store.stage(self.stage.source.name), mark)
+                )
+                result = evaluator.score()
+                self.folder.add_score(mark, result)
+                self.folder.log(f"at {mark:,}: {result['score']:.4g} over {result['episodes']} episodes")
+
+    def _train(self, marks: list[int]) -> None:
+        """Reach the first missing mark, and those after it that no saved state lies nearer to."""
+        saved = self.folder.contents()
+        start = saved.resume_point(marks[0])
+        with self._attempt(self.stage.begin if start is None else start) as learner:
+            if self.stage.parent and (start is None or self.stage.kind in DISTILLING):
+                kinds = ("state",) if self.task.reads_whole_state else ("weights", "state")
+                self._restore(learner.fork, self.stage.source, self.stage.fork, kinds)
+            if start is not None:
+                try:
+                    self._restore(learner.resume, self.stage, start, ("state", "checkpoint"))
+                except saving.Unreadable as problem:
+                    self.folder.log(f"{problem}; going back to an earlier state")
+                    return
+            self._saved_at = time.monotonic()
+            for mark in marks:
+                if (saved.resume_point(mark) or 0) > learner.position:
+                    return
+                self._advance(learner, mark)
+                self._save(
+                    learner, "state" if mark in self.task.states or mark == self.task.end else "weights"
+                )
+            self.folder.log(f"reached {learner.position:,}")
+
+    def _restore(self, restore: Any, stage: Stage, mark: int, kinds: tuple[str, ...]) -> None:
+        path = saving.first_saved(self.store.stage(stage.name), mark, *kinds)
+        saved = saving.load(path)
+        try:
+            restore(saved)
+        except saving.Unreadable:  # a part of its replay buffer
+            saving.set_aside(path)
+            raise
+
+    def _advance(self, learner: Learner, mark: int) -> None:
+        while (before := learner.position) < mark:
+            if self.backend.stopping:
+                if before != self.stage.begin and self.folder.contents().resume_point(before) != before:
+                    self._save(learner, "checkpoint")
+                raise Interrupted
+            began = time.monotonic()
+            metrics = learner.advance(mark)
+            position, seconds = learner.position, time.monotonic() - began
+            for name, value in metrics.items():
+                if isinstance(value, float) and not math.isfinite(value):
+                    raise StageError(f"the {name} became {value} at {position:,}; try a lower learning rate")
+            if metrics:
+                self.folder.add_metrics({"step": position, **metrics, "seconds": round(seconds, 3)})
+            self.folder.report_progress(position, (position - before) / seconds)
+
+            if position == self.task.end:
+                return
+            if self.stage.kind == "ppo" and position // SPARE_WEIGHTS_EVERY > before // SPARE_WEIGHTS_EVERY:
+                self._save(learner, "weights")
+            if position in self.task.spare_states - self.task.states:
+                self._save(learner, "state")
+            elif self._checkpoint_is_due(seconds):
+                self._save(learner, "checkpoint")
+
+    def _checkpoint_is_due(self, iteration_seconds: float) -> bool:
+        """A stop does not wait for long iterations, so those are saved as often as 5% of the time allows."""
+        unsaved = time.monotonic() - self._saved_at
+        is_cheap = iteration_seconds > GRACE_SECONDS and unsaved > 20 * self._seconds_to_save
+        return is_cheap or unsaved > CHECKPOINT_SECONDS
+
+    def _save(self, learner: Learner, kind: str) -> None:
+        position, weights, began = learner.position, learner.weights(), time.monotonic()
+        if not torch.stack([tensor.isfinite().all() for tensor in weights.values()]).all():
+            raise StageError(f"the weights became NaN at {position:,}; try a lower learning rate")
+        state = {} if kind == "weights" else learner.state()
+        saving.save(self.folder.file(kind, position), {"position": position, "weights": weights} | state)
+        if state:
+            self._saved_at = time.monotonic()
+            self._seconds_to_save = self._saved_at - began
+            self.folder.forgive()
+            self._tidy(position, keep=0 if position == self.task.end else CHECKPOINTS_KEPT)
+
+    def _tidy(self, position: int, keep: int) -> None:
+        """Drop old checkpoints, and the parts of the replay buffer that only they used."""
+        saved = self.folder.contents()
+        for mark in sorted((mark for mark in saved.checkpoint if mark <= position), reverse=True)[keep:]:
+            self.folder.file("checkpoint", mark).unlink()
+        if chunks := {path.name for path in self.folder.path.glob("*.chunk")}:
+            for path in (*self.folder.path.glob("state-*.pt"), *self.folder.path.glob("checkpoint-*.pt")):
+                try:
+                    state = torch.load(path, "cpu", weights_only=True, mmap=True)
+                except RuntimeError:  # damaged, which is dealt with if it is ever needed
+                    return
+                chunks -= {chunk["name"] for chunk in state["replay"]["chunks"]}
+            self.folder.remove(chunks)
