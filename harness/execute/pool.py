@@ -1,0 +1,118 @@
+"""The worker processes of one machine, and how many tasks each can take."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+from harness import shipped
+from harness.errors import StageError
+from harness.execute.messages import Greeting, usable_cores, usable_memory
+from harness.plan.costs import memory_bytes
+from harness.plan.tasks import Task
+from harness.store import Store
+
+TASKS_PER_CPU_PROCESS = 2  # more would queue for the interpreter's lock
+CORES_PER_GPU_TASK = 4
+MAX_TASKS_PER_GPU = 4
+_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}
+
+
+class Worker:
+    def __init__(self, store: Store, number: int, plain: bool) -> None:
+        self.tasks: dict[str, Task] = {}
+        self.connection: Connection
+        self.connection, theirs = Pipe()
+        command = shipped.python_command("harness.execute.worker", "main()")
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+        # Ctrl-C and Slurm signal every process. A worker inherits them blocked and stops when it is told to.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+        try:
+            command.append(str(theirs.fileno()))
+            self.process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=os.environ | threads)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+            theirs.close()
+        self.send((store, number, plain))
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):  # a dead worker is noticed when its connection is read
+            self.connection.send(message)
+
+    def cause_of_death(self) -> str:
+        code = self.process.wait()
+        if code >= 0:
+            return f"the worker process ended with status {code}"
+        hint = ", perhaps for lack of memory" * (code == -signal.SIGKILL)
+        return f"the worker process was killed by {signal.Signals(-code).name}{hint}"
+
+
+class Pool:
+    """One process for each GPU, or a few for the CPU. They start when there is work for them."""
+
+    def __init__(self, store: Store, runs_per_device: int | None, plain: bool) -> None:
+        self._store, self._asked, self._plain = store, runs_per_device, plain
+        self.workers: dict[int, Worker] = {}
+        self._seats: list[int] = []  # how many tasks each process may have
+        self._machine, self._memory = Greeting(0, 0), 0
+
+    def _discover(self) -> None:
+        first = self.workers[0] = Worker(self._store, 0, self._plain)
+        try:
+            self._machine = machine = first.connection.recv()
+        except (EOFError, OSError):
+            raise StageError(f"at start-up, {first.cause_of_death()}; `harness doctor` may say why") from None
+        self._memory, cores = machine.memory or usable_memory(), usable_cores()
+        if machine.gpus:
+            fitting = min(max(cores // machine.gpus // CORES_PER_GPU_TASK, 1), MAX_TASKS_PER_GPU)
+            self._seats = [self._asked or fitting] * machine.gpus
+        else:
+            whole, rest = divmod(self._asked or min(cores, 32), TASKS_PER_CPU_PROCESS)
+            self._seats = [TASKS_PER_CPU_PROCESS] * whole + [rest] * bool(rest)
+
+    @property
+    def running(self) -> dict[str, Task]:
+        return {name: task for worker in self.workers.values() for name, task in worker.tasks.items()}
+
+    @property
+    def is_full(self) -> bool:
+        return bool(self._seats) and len(self.running) >= sum(self._seats)
+
+    def _tasks(self, number: int) -> dict[str, Task]:
+        return self.workers[number].tasks if number in self.workers else {}
+
+    def start(self, task: Task, loners: set[str]) -> bool:
+        """Give a task to the idlest process that has room. Tasks named in `loners` share with nobody."""
+        if not self._seats:
+            self._discover()
+        on_gpu = self._machine.gpus > 0
+        for number in sorted(range(len(self._seats)), key=lambda number: len(self._tasks(number))):
+            own = self._tasks(number)
+            if own and (len(own) >= self._seats[number] or loners & {task.stage.name, *own}):
+                continue
+            sharing = list((own if on_gpu else self.running).values())
+            if (
+                sharing
+                and sum(memory_bytes(other, on_gpu) for other in (task, *sharing)) > 0.9 * self._memory
+            ):
+                continue
+            if number not in self.workers:
+                self.workers[number] = Worker(self._store, number, self._plain)
+            self.workers[number].tasks[task.stage.name] = task
+            self.workers[number].send(task)
+            return True
+        return False
+
+    def close(self) -> None:
+        """Workers save their progress and leave once their connection closes."""
+        for worker in self.workers.values():
+            worker.connection.close()
+        for worker in self.workers.values():
+            worker.process.wait()
+        self.workers.clear()
+
+    def kill(self) -> None:
+        for worker in self.workers.values():
+            worker.process.kill()

@@ -1,0 +1,133 @@
+"""The state of each run, from the store and the queue together."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.execute.slurm import commands, jobs
+from harness.execute.slurm.commands import Job, SlurmError
+from harness.plan import costs
+from harness.plan.stages import Run
+from harness.plan.tasks import Survey, Task
+from harness.store import Store
+from harness.store.launches import Launch, launches
+
+STATES = ("done", "running", "queued", "failed", "missing")
+
+
+@dataclass
+class Activity:
+    """The launches that are still at work."""
+
+    launches: list[Launch]
+    jobs: dict[Launch, list[Job]]
+    problem: SlurmError | None = None  # if set, nothing is known of the queue
+
+    @classmethod
+    def of(cls, store: Store) -> "Activity":
+        # Locks are read before the queue, so a launch is never missed as it passes from one to the other.
+        held = {launch: launch.is_held() for launch in launches(store) if not launch.ending}
+        try:
+            queue, problem = commands.queue(held), None
+        except SlurmError as error:
+            queue, problem = {}, error
+        return cls([launch for launch in held if held[launch] or launch in queue], queue, problem)
+
+    @property
+    def job_count(self) -> int:
+        return sum(map(len, self.jobs.values()))
+
+    def goals(self) -> set[str]:
+        return {record["goal"] for launch in self.launches for record in launch.runs()}
+
+    def from_source(self, source: Path) -> list[Launch]:
+        return [launch for launch in self.launches if launch.record["source"] == str(source)]
+
+
+@dataclass
+class RunStatus:
+    run: Run
+    state: str
+    seconds_left: float = 0.0  # of work, on the reference machine
+    cause: str = ""
+
+    @property
+    def progress(self) -> float:
+        return max(0.0, 1 - self.seconds_left / costs.whole_seconds([self.run]))
+
+
+@dataclass
+class Status:
+    runs: list[RunStatus]
+    activity: Activity
+    progress: float = 1.0
+    seconds_left: float | None = None  # at the present pace, if anything is running
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(status.state for status in self.runs)
+        return {state: counted[state] for state in STATES}
+
+
+def _crashes(store: Store, activity: Activity) -> dict[str, str]:
+    """The cause for each goal whose latest launch broke down as a whole."""
+    causes: dict[str, str] = {}
+    for launch in launches(store) if activity.problem is None else ():
+        cause = None if launch in activity.launches else jobs.crash_of(launch)
+        if cause or causes:
+            causes |= {record["goal"]: cause or "" for record in launch.runs()}
+    return causes
+
+
+def survey_status(runs: list[Run], store: Store, activity: Activity | None = None) -> Status:
+    activity = activity or Activity.of(store)  # first: a launch that ends meanwhile has left its results
+    survey, status = Survey(runs, store), Status([], activity)
+    left: dict[Task, float] = {}
+    failures: dict[Task, str] = {}
+    running, pace = set(), 0.0
+    for task in survey.tasks:
+        amount, unit = task.amount, costs.unit_seconds(task.stage)
+        if task.stage.name in survey.existing:
+            folder = store.stage(task.stage.name)
+            if folder.is_claimed():
+                progress = folder.progress()
+                running.add(task)
+                if progress:
+                    amount = max(0, min(amount, task.end - progress["position"]))
+                    pace += progress["per_second"] * unit
+            elif cause := folder.failure():
+                failures[task] = cause
+        left[task] = amount * unit
+
+    queued, crashes = (activity.goals(), _crashes(store, activity)) if survey.tasks else (set(), {})
+    for run in runs:
+        needs = survey.needs[run.name]
+        cause = next((failures[task] for task in needs if task in failures), "")
+        if not needs:
+            state = "done"
+        elif cause:
+            state = "failed"
+        elif not running.isdisjoint(needs):
+            state = "running"
+        elif queued and run.goal in queued:
+            state = "queued"
+        else:
+            cause = crashes.get(run.goal, "") if crashes else ""
+            state = "failed" if cause else "missing"
+        status.runs.append(RunStatus(run, state, sum(left[task] for task in needs), cause))
+    if left:
+        status.progress = max(0.0, 1 - sum(left.values()) / costs.whole_seconds(runs))
+        status.seconds_left = sum(left.values()) / pace if pace else None
+    return status
+
+
+def cancel(store: Store, source: Path) -> list[Launch]:
+    """Stop every launch of a sweep or study file. Its stages save their progress as they stop."""
+    activity = Activity.of(store)
+    if activity.problem:
+        raise activity.problem
+    for launch in (found := activity.from_source(source)):
+        launch.end("cancelled")  # first, so that no job submits another
+        if launch in activity.jobs:
+            commands.cancel(launch)
+    return found

@@ -1,0 +1,84 @@
+"""A process that does tasks for a supervisor: one device, and a thread for each task."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import torch
+
+from harness.errors import InputError, StageError
+from harness.execute.messages import Greeting, Outcome, Reply, usable_cores
+from harness.learn.backend import Backend, Interrupted
+from harness.learn.runner import Runner
+from harness.learn.saving import Unreadable
+from harness.plan.tasks import Task
+from harness.store import Store, files
+
+
+def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
+    folder = store.stage(task.stage.name)
+    with folder.claim() as claimed:
+        if not claimed or folder.failure():
+            return Outcome.ELSEWHERE, ""
+        try:
+            with backend.own_stream():
+                Runner(task, store, backend).run()
+        except Interrupted:
+            folder.log("stopped")
+            return Outcome.STOPPED, ""
+        except (StageError, InputError) as error:
+            folder.record_crash(str(error), final=not isinstance(error, Unreadable))
+            return Outcome.CRASHED, str(error)
+        except Exception as error:
+            if files.is_disk_full(error):
+                raise
+            folder.log(traceback.format_exc().rstrip())
+            if isinstance(error, torch.AcceleratorError):
+                os._exit(1)  # the device is spoilt for every task in this process
+            cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+            folder.record_crash(cause)
+            return Outcome.CRASHED, cause
+    return Outcome.DONE, ""
+
+
+def _reuse_freed_memory() -> None:
+    """By default glibc returns each freed activation to the system, so the next one faults its pages in."""
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+
+
+def main() -> None:
+    connection = Connection(int(sys.argv[1]))
+    store, number, plain = connection.recv()
+    _reuse_freed_memory()
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    backend = Backend(f"cuda:{number}" if gpus else "cpu", max(1, usable_cores() // max(gpus, 1)), plain)
+    signal.signal(signal.SIGTERM, lambda *_: backend.stop())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+    sending = threading.Lock()
+
+    def do(task: Task) -> None:
+        try:
+            outcome, detail = _attempt(task, store, backend)
+        except OSError as error:
+            outcome, detail = Outcome.STORE_FAILED, str(error)
+        with sending, suppress(OSError):
+            connection.send(Reply(task.stage.name, outcome, detail))
+
+    threads: list[threading.Thread] = []
+    with suppress(EOFError, OSError):  # the supervisor is gone
+        memory = torch.cuda.get_device_properties(number).total_memory if gpus else 0
+        connection.send(Greeting(gpus, memory))
+        while task := connection.recv():
+            threads = [*filter(threading.Thread.is_alive, threads), threading.Thread(target=do, args=(task,))]
+            threads[-1].start()
+    backend.stop()
+    for thread in threads:
+        thread.join()

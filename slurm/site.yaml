@@ -1,0 +1,22 @@
+# A typical site. Copy this file beside your sweeps, edit it, and pass it to --slurm. Every key is optional.
+partition: gpu
+# account: my-project
+# qos: normal
+# constraint: h100
+
+gpus: 1          # for each job; 0 trains on the CPU
+# gpu_type: h100
+cpus: 16         # Procgen steps on the CPU: give a GPU about 16 cores
+memory: 32G
+time: 12h        # a job saves and requeues itself at the limit, so a short one costs little
+
+max_jobs: 16     # queued or running at a time, over all the sweeps of one store
+# runs_per_gpu: 3  # by default one for each 4 cores, at most 4, as memory allows
+
+# Shell lines that run first. Jobs use the Python that submitted them, so no environment needs activating.
+setup:
+  # - module load gcc
+
+# Any other option of sbatch.
+sbatch:
+  # exclude: node07
