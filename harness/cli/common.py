@@ -1,0 +1,94 @@
+"""Arguments and output that several commands share."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from harness.plan.runs import plan_runs
+from harness.plan.stages import Run
+from harness.report import table as report_table
+from harness.report.formats import plain_cell
+from harness.sweep.file import Sweep, load_sweep
+
+SweepName = Annotated[
+    str, typer.Argument(metavar="SWEEP", help="A sweep file, or the name of a shipped one.")
+]
+RunName = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's name from `status`, or a unique part of it.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as game=heist steps=1M.")
+]
+StoreDir = Annotated[Path, typer.Option("--store", help="The folder that holds all results.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DEFAULT_STORE = Path("runs")
+
+out = Console(markup=False, highlight=False, soft_wrap=True, emoji=False)
+err = Console(markup=False, highlight=False, soft_wrap=True, emoji=False, stderr=True)
+
+
+def rejoin(overrides: list[str] | None) -> list[str]:
+    """The shell splits `seed=[0, 1]` in two."""
+    joined: list[str] = []
+    for word in overrides or ():
+        if joined and joined[-1].count("[") > joined[-1].count("]"):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def open_sweep(name: str, overrides: list[str] | None) -> tuple[Sweep, list[Run]]:
+    sweep = load_sweep(name, rejoin(overrides))
+    return sweep, plan_runs(sweep)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("h", 3600), ("min", 60)):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def size(count: float) -> str:
+    unit, scale = next(
+        (pair for pair in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)) if count >= pair[1]), ("kB", 1e3)
+    )
+    return f"{count / scale:.1f} {unit}"
+
+
+def show_grid(heads: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, head in enumerate(heads):
+        grid.add_column(Text(head), justify="left" if place < left else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else Text(str(cell)) for cell in row))
+    # A pipe has no width, and a run's name must stay in one piece to be copied.
+    Console(width=None if out.is_terminal else 250).print(grid)
+
+
+def show_table(table: report_table.Table) -> None:
+    out.print(table.title, style="bold")
+    rows = [
+        [*labels, *(Text(plain_cell(cell), "bold" * cell.best) for cell in line.cells)]
+        for labels, line in zip(table.shown_labels(), table.lines, strict=True)
+    ]
+    show_grid([*table.label_heads, *table.heads], rows, len(table.label_heads))
+    out.print(" ".join(table.notes), style="dim")
+
+
+def warn_if_shortened(runs: list[Run]) -> None:
+    if steps := [run.steps for run in runs if run.is_shortened]:
+        out.print(
+            f"This is a miniature, with runs of at most {max(steps):,} steps: its scores reproduce nothing."
+        )

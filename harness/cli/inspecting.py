@@ -1,0 +1,206 @@
+"""Commands that look and change nothing: plan, status and logs."""
+
+import json
+from collections import Counter, defaultdict
+from typing import Annotated
+
+import typer
+
+from harness import games
+from harness.cli.common import (
+    DEFAULT_STORE,
+    AsJson,
+    Overrides,
+    RunName,
+    StoreDir,
+    SweepName,
+    duration,
+    err,
+    open_sweep,
+    out,
+    plural,
+    rejoin,
+    show_grid,
+    show_table,
+    size,
+    warn_if_shortened,
+)
+from harness.execute.status import STATES, Activity, RunStatus, Status, survey_status
+from harness.plan import costs
+from harness.plan.stages import DISTILLING
+from harness.plan.tasks import Survey
+from harness.store import Store
+from harness.store.launches import find_run
+from harness.tune.file import is_study, load_study
+
+MAX_LISTED = 40
+
+
+def plan(
+    sweep: SweepName, overrides: Overrides = None, store: StoreDir = DEFAULT_STORE, as_json: AsJson = False
+) -> None:
+    """Show a sweep's runs, what they share, and the steps, hours and disk still needed."""
+    loaded, runs = open_sweep(sweep, overrides)
+    survey = Survey(runs, Store(store))
+    users = Counter(stage for run in runs for stage in run.stages)
+    benchmark = {stage: games.BENCHMARK[run.game] for run in runs for stage in run.stages}
+    counts, steps = Counter(games.BENCHMARK[run.game] for run in runs), Counter[str]()
+    for task in survey.tasks:
+        if task.stage in benchmark:
+            steps[benchmark[task.stage]] += task.env_steps
+    unshared = sum(
+        run.steps + sum(leg.recipe.spec["frames"] for leg in run.legs if leg.recipe.kind == "exda")
+        for run in runs
+    )
+    machines = {
+        machine.name: costs.seconds(survey.tasks, machine) for machine in (costs.H100, costs.TWO_CORES)
+    }
+    facts = {
+        "runs": len(runs),
+        "runs_done": sum(not needs for needs in survey.needs.values()),
+        "stages": len(users),
+        "shared_stages": sum(count > 1 for count in users.values()),
+        "stages_left": sum(task.stage.kind != "eval" for task in survey.tasks),
+        "evaluations_left": sum(task.amount for task in survey.tasks if task.stage.kind == "eval"),
+        "env_steps": sum(steps.values()),
+        "env_steps_unshared": unshared,
+        "distillation_updates": sum(task.amount for task in survey.tasks if task.stage.kind in DISTILLING),
+        "disk_bytes": round(sum(map(costs.disk_bytes, survey.tasks))),
+    }
+    if as_json:
+        split = {
+            name: {"runs": counts[name], "env_steps": steps[name], "step_unit": games.STEP_UNIT[name]}
+            for name in counts
+        }
+        hours = {name: round(seconds / 3600, 3) for name, seconds in machines.items()}
+        print(json.dumps({"name": loaded.name, **facts, "hours": hours, "benchmarks": split}, indent=2))
+        return
+    rows = [
+        (f"Runs on {name}", f"{counts[name]:,}, with {steps[name]:,} {games.STEP_UNIT[name]} left")
+        for name in counts
+    ]
+    rows += [
+        ("Runs done", f"{facts['runs_done']:,}"),
+        (
+            "Training stages",
+            f"{facts['stages']:,}: {facts['shared_stages']:,} shared, {facts['stages_left']:,} left",
+        ),
+        ("Steps without sharing", f"{unshared:,}"),
+        ("Evaluations left", f"{facts['evaluations_left']:,}"),
+        *((f"Time on {name}", f"about {duration(seconds)}") for name, seconds in machines.items()),
+        ("Disk", f"about {size(facts['disk_bytes'])} more"),
+    ]
+    show_grid([loaded.name, ""], rows, left=2)
+    out.print("GPU times rest on a prototype's rates, not on this code's: see docs/speed.md.", style="dim")
+    warn_if_shortened(runs)
+
+
+def summary(found: Status) -> str:
+    counts = ", ".join(f"{count:,} {state}" for state, count in found.counts.items() if count)
+    left = f", about {duration(found.seconds_left)} left" if found.seconds_left else ""
+    return f"{plural(len(found.runs), 'run')}: {counts}. {found.progress:.0%} of the work is done{left}."
+
+
+def show_failures(found: Status, store: Store) -> None:
+    failed = [status for status in found.runs if status.state == "failed"]
+    for status in failed[:MAX_LISTED]:
+        out.print(f"{status.run.name} failed: {status.cause}", style="red")
+    if failed:
+        out.print(f"See `harness logs {failed[0].run.name} --store {store.root}`. Running again retries it.")
+
+
+def _show_jobs(activity: Activity) -> None:
+    if activity.problem:
+        err.print(f"warning: queued runs show as missing, because {activity.problem}")
+    states = Counter(
+        job.state.lower() + f" ({job.reason})" * (job.state == "PENDING")
+        for jobs in activity.jobs.values()
+        for job in jobs
+    )
+    if states:
+        out.print(
+            "Slurm jobs of this store: " + ", ".join(f"{count} {state}" for state, count in states.items())
+        )
+
+
+def status(
+    sweep: SweepName,
+    overrides: Overrides = None,
+    store: StoreDir = DEFAULT_STORE,
+    as_json: AsJson = False,
+    every_run: Annotated[bool, typer.Option("--all", help="List each run, however many there are.")] = False,
+) -> None:
+    """Show which runs are done, running, queued, failed or missing."""
+    opened = Store(store)
+    if is_study(sweep):
+        _study_status(sweep, overrides, opened, as_json)
+        return
+    found = survey_status(open_sweep(sweep, overrides)[1], opened)
+    if as_json:
+        failures = {status.run.name: status.cause for status in found.runs if status.cause}
+        facts = {
+            "runs": len(found.runs),
+            **found.counts,
+            "progress": found.progress,
+            "seconds_left": found.seconds_left,
+        }
+        facts |= {"slurm_jobs": found.activity.job_count, "queue_known": found.activity.problem is None}
+        print(json.dumps({**facts, "failures": failures}, indent=2))
+        return
+    if every_run or len(found.runs) <= MAX_LISTED:
+        show_grid(
+            ["Run", "State", "Progress"], ((s.run.name, s.state, f"{s.progress:.0%}") for s in found.runs), 2
+        )
+    else:
+        groups: dict[str, list[RunStatus]] = defaultdict(list)
+        for one in found.runs:
+            groups[one.run.method].append(one)
+        rows = (
+            [method, *(sum(s.state == state for s in group) or "" for state in STATES)]
+            for method, group in groups.items()
+        )
+        show_grid(["Method", *STATES], rows)
+    out.print(summary(found))
+    _show_jobs(found.activity)
+    show_failures(found, opened)
+
+
+def _study_status(name: str, overrides: list[str] | None, store: Store, as_json: bool) -> None:
+    from harness.tune.outputs import trial_table
+    from harness.tune.search import Search
+
+    search, activity = Search(load_study(name, rejoin(overrides))), Activity.of(store)
+    trials, is_live = search.trials(store), bool(activity.from_source(search.study.sweep.path))
+    if as_json:
+        states = Counter(trial.state for trial in trials)
+        counts = dict.fromkeys(STATES, 0) | {
+            "done": states["complete"] + states["pruned"],
+            "failed": states["failed"],
+        }
+        counts["running"] = states["running"] * is_live
+        counts["queued" if is_live else "missing"] = max(0, search.study.trials - sum(counts.values()))
+        print(json.dumps(counts | {"slurm_jobs": activity.job_count}, indent=2))
+        return
+    show_table(trial_table(search.study, trials))
+    if not (is_live or search.is_finished(store)):
+        out.print(f"Nothing is working on this study; `harness tune {name}` carries on with it.")
+    _show_jobs(activity)
+
+
+def logs(run: RunName, store: StoreDir = DEFAULT_STORE) -> None:
+    """Print the log of each of a run's stages, with its latest metrics."""
+    opened = Store(store)
+    record = find_run(opened, run)
+    stages = [(name, f"to {end:,}") for name, end in record["stages"]]
+    stages += [(name, split) for split, name, _ in record["finals"]]
+    stages += [(name, f"curve of {split}") for split, name, _ in record["curves"]]
+    out.print(record["name"], style="bold")
+    for name, purpose in stages:
+        folder = opened.stage(name)
+        out.print(f"\n{folder.path} ({purpose})", style="bold")
+        out.print(folder.read_log().rstrip() or "not started")
+        for metrics in folder.metrics()[-3:]:
+            out.print(
+                "  "
+                + " ".join(f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in metrics.items())
+            )

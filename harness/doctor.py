@@ -1,0 +1,92 @@
+"""Checks of the installation. Each returns what it found, or raises with how to mend it."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.errors import StageError
+from harness.execute.slurm import commands
+from harness.store import Store, files
+
+
+class Absent(Exception):
+    """Something optional is not there."""
+
+
+def _torch(store: Store) -> str:
+    import torch
+
+    return f"torch {torch.__version__} on Python {sys.version.split()[0]}"
+
+
+def _gpu(store: Store) -> str:
+    import torch
+
+    if not torch.cuda.is_available():
+        if torch.version.cuda is None and shutil.which("nvidia-smi"):
+            raise Absent("this torch is a CPU build; reinstall it with CUDA to use the GPU")
+        raise Absent("none is visible, so training uses the CPU; on a login node that is expected")
+    if not (shutil.which("cc") or shutil.which("gcc")):
+        raise StageError("compiling for the GPU needs a C compiler: install gcc, or run with --plain")
+    torch.ones(1, device="cuda").sum().item()
+    return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
+
+
+def _procgen(store: Store) -> str:
+    from harness.envs.vector import make_env
+
+    make_env("heist").step([0])  # type: ignore[arg-type]
+    return "Heist runs"
+
+
+def _rendering(store: Store) -> str:
+    import torch
+
+    from harness.envs import rendering
+
+    return "MuJoCo renders with " + rendering.prepare(0 if torch.cuda.is_available() else None)
+
+
+def _atari(store: Store) -> str:
+    from harness.envs.atari import Atari
+
+    Atari("pong").reset(0)
+    return "Pong runs"
+
+
+def _store(store: Store) -> str:
+    folder = next(path for path in (store.root, *store.root.parents) if path.exists())
+    with tempfile.NamedTemporaryFile(dir=folder) as file, files.lock(Path(file.name)):
+        if not files.is_locked(Path(file.name)) or files.locks_are_local(folder):
+            raise StageError(f"locks on {folder} do not reach other nodes; put the store on another disk")
+    return f"{shutil.disk_usage(folder).free / 1e9:.0f} GB free at {folder}, and locks work"
+
+
+def _slurm(store: Store) -> str:
+    if not shutil.which("sbatch"):
+        raise Absent("sbatch is not on PATH; --slurm needs a login node")
+    usual = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
+    if not any(Path(path).is_file() for path in (os.environ.get("SLURM_CONF", ""), *usual)):
+        raise Absent("it is installed, but no slurm.conf was found; set SLURM_CONF to check it")
+    return "partitions: " + " ".join(commands.call("sinfo", "--noheader", "--format=%P").split())
+
+
+def _latex(store: Store) -> str:
+    if not shutil.which("pdflatex"):
+        raise Absent("install texlive-latex-recommended to compile paper.tex; index.html needs nothing")
+    return "pdflatex is on PATH"
+
+
+CHECKS: dict[str, Callable[[Store], str]] = {
+    "Install": _torch,
+    "GPU": _gpu,
+    "Procgen": _procgen,
+    "Rendering": _rendering,
+    "Atari": _atari,
+    "Store": _store,
+    "Slurm": _slurm,
+    "LaTeX": _latex,
+}

@@ -1,0 +1,130 @@
+"""What all figures share: colours, the grid of panels, and saving without a date."""
+
+import textwrap
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from harness.report.declaration import CITED, Column
+
+# Okabe and Ito's palette, then colours of Paul Tol's: both are made for colour-blind readers.
+COLOURS = {
+    **dict.fromkeys(("ppo", "sac", "dqn"), "#000000"),
+    **dict.fromkeys(("oracle", "sac_state"), "#999999"),
+    **dict.fromkeys(("inda", "drq"), "#0072B2"),
+    "exda": "#D55E00",
+    "drac": "#009E73",
+    "rad": "#E69F00",
+    "drac_pagrad": "#CC79A7",
+    "rand_fm": "#56B4E9",
+    "exdrac": "#882255",
+    "ucb_drac": "#117733",
+    "ucb_inda": "#332288",
+    "ucb_exda": "#AA4499",
+    "exda_reinit": "#44AA99",
+    "exda_value": "#999933",
+    "exda_25m": "#CC6677",
+    "exda_inda": "#661100",
+    "exda_inda_reinit": "#6699CC",
+}
+SPARE_COLOURS = (
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#882255",
+    "#999933",
+    "#332288",
+    "#44AA99",
+    "#661100",
+)
+_DASHES = ("--", "-.", ":")
+_STYLE: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "legend.fontsize": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "lines.linewidth": 1.3,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+    "legend.frameon": False,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    "axes.axisbelow": True,
+}
+
+
+def style() -> AbstractContextManager[None]:
+    return mpl.rc_context({**mpl.rcParamsDefault, **_STYLE, "backend": "agg"})
+
+
+def pens(columns: Iterable[Column]) -> dict[str, dict[str, Any]]:
+    """Each method has its colour. Its further variants in one figure get spare colours and dashes."""
+    unique = {column.label: column for column in columns}
+    chosen: dict[str, dict[str, Any]] = {}
+    for column in sorted(
+        unique.values(), key=lambda column: any(v is not None for v in column.where.values())
+    ):
+        colour = COLOURS.get(column.method.removeprefix(CITED))
+        if colour and all(pen["color"] != colour for pen in chosen.values()):
+            chosen[column.label] = {"color": colour, "linestyle": "-"}
+    spare = [colour for colour in SPARE_COLOURS if all(pen["color"] != colour for pen in chosen.values())]
+    for place, label in enumerate(label for label in unique if label not in chosen):
+        palette = spare or SPARE_COLOURS
+        chosen[label] = {"color": palette[place % len(palette)], "linestyle": _DASHES[place % len(_DASHES)]}
+    return {label: chosen[label] for label in unique}
+
+
+class Canvas:
+    """Panels under a legend. Sizes are in inches, since a layout engine would double a report's time."""
+
+    def __init__(self, count: int, across: int, legend: Sequence[Any] = (), left: float = 0.62) -> None:
+        down, panel = -(-count // across), (2.9, 2.25) if across < 3 else (2.25, 1.9)
+        width = max(across * panel[0] + left - 0.5, 4.6)
+        longest = max((len(handle.get_label()) for handle in legend), default=1)
+        per_line = max(1, min(len(legend), int(width / (0.6 + 0.065 * longest))))
+        header = 0.12 + 0.18 * -(-len(legend) // per_line)
+        height = down * panel[1] + header + 0.16
+        self.figure = Figure((width, height))
+        cell = (width - left + 0.5) / across
+        self.axes: list[Axes] = []
+        for place in range(count):
+            row, column = divmod(place, across)
+            x, y = left + column * cell, 0.16 + (down - 1 - row) * panel[1] + 0.42
+            self.axes.append(
+                self.figure.add_axes(
+                    (x / width, y / height, (cell - 0.66) / width, (panel[1] - 0.68) / height)
+                )
+            )
+            self.axes[-1].grid(True)
+            self.axes[-1].locator_params(nbins=5)
+        if legend:
+            labels = [handle.get_label() for handle in legend]
+            self.figure.legend(legend, labels, loc="upper center", ncols=per_line, columnspacing=1.4)
+
+    def stamp(self, warning: str) -> None:
+        if warning:
+            self.figure.text(
+                0.99, 0.01, warning.capitalize(), ha="right", va="bottom", size=7, color="#AA3300"
+            )
+
+
+def title(axes: Axes, text: str) -> None:
+    axes.set_title(textwrap.shorten(text, 42, placeholder="…"), y=1.0, pad=4)
+
+
+def save(figure: Figure, stem: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+        figure.savefig(f"{stem}.png", dpi=150)

@@ -1,0 +1,184 @@
+"""Reads the small YAML file that declares a table or a figure."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness import games
+from harness.errors import InputError, choose
+from harness.report.dataset import Query
+from harness.report.rows import TRAINING
+from harness.sweep import document
+from harness.sweep.catalog import Catalog
+from harness.sweep.document import Node
+from harness.sweep.grid import read_overrides
+from harness.sweep.values import spell
+
+TABLES = ("scores", "summary", "aggregates")
+FIGURES = ("curves", "mean_curves", "epoch_curves", "arms", "bars", "intervals", "profiles")
+PICTURES = ("splits", "augmentations", "schedules", "losses", "projection", "groups")
+CITED = "published:"
+_PART_KEYS = ("label", "games", "mode", "augmentation", "splits", "methods", "where", "kind")
+_KEYS = (*_PART_KEYS, "title", "note", "parts", "published")
+_CITED_LABELS = {
+    "planet": "PlaNet",
+    "sac_ae": "SAC-AE",
+    "slac": "SLAC",
+    "curl": "CURL",
+    "simple": "SimPLe",
+    "otrainbow": "OTRainbow",
+    "efficient_rainbow": "Eff. Rainbow",
+    "human": "Human",
+    "random": "Random",
+}
+_SPLITS = (*games.SPLITS, "distance", TRAINING)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A method, perhaps with other settings: one column of a table or one line of a figure."""
+
+    label: str
+    method: str
+    where: dict[str, Any] = field(default_factory=dict)  # None stands for the default
+
+    @property
+    def is_cited(self) -> bool:
+        return self.method.startswith(CITED)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A block of rows or of panels."""
+
+    kind: str = "scores"
+    label: str = ""
+    games: tuple[str, ...] = ()
+    mode: str = "easybg"
+    augmentation: str | None = None
+    splits: tuple[str, ...] = ("train",)
+    columns: tuple[Column, ...] = ()
+    where: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def benchmark(self) -> str:
+        return games.BENCHMARK[self.games[0]]
+
+    def query(self, game: str, column: Column) -> Query:
+        where = self.where | column.where
+        mode, names = where.pop("mode", self.mode), where.pop("augmentation", None)
+        return Query(game, mode, column.method, self.augmentation if names is None else spell(names), where)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    kind: str
+    title: str
+    parts: tuple[Part, ...]
+    note: str = ""
+    published: int | None = None  # the number of the paper's table
+
+    @property
+    def number(self) -> int | None:
+        return int(match[1]) if (match := re.fullmatch(r"(?:table|figure)_(\d+)", self.name)) else None
+
+    def blocks(self) -> Iterator[tuple[Part, str]]:
+        return ((part, split) for part in self.parts for split in part.splits)
+
+
+def method_label(method: str, benchmark: str, catalog: Catalog) -> str:
+    entry = catalog.methods[benchmark].get(method)
+    return entry.label if entry else _CITED_LABELS.get(method, method)
+
+
+def _where(words: list[str], catalog: Catalog) -> dict[str, Any]:
+    axes = read_overrides(words, catalog)
+    if several := [key for key, values in axes.items() if len(values) > 1]:
+        raise InputError(f"{several[0]} must have a single value here")
+    return {key: values[0].value for key, values in axes.items()}
+
+
+def _words(node: Node) -> list[str]:
+    try:
+        return shlex.split(node.text())
+    except ValueError as error:
+        raise error if isinstance(error, InputError) else node.error(error) from None
+
+
+def _column(node: Node, label: str, catalog: Catalog) -> Column:
+    method, *words = _words(node) or [""]
+    with node.blame():
+        method = method if method.startswith(CITED) else catalog.parse("method", method)
+        return Column(label, method, _where(words, catalog))
+
+
+def read_part(fields: dict[str, Node], base: Part, catalog: Catalog) -> Part:
+    def each(key: str, parse: Any) -> tuple[Any, ...]:
+        values = []
+        for item in fields[key].items() or [fields[key]]:
+            text = item.text()
+            with item.blame():
+                values.append(parse(text))
+        return tuple(values)
+
+    parsers = {
+        "label": str,
+        "kind": lambda text: choose(text, (*TABLES, *FIGURES, *PICTURES), "kind"),
+        "mode": games.parse_mode,
+        "games": lambda text: catalog.parse("game", text),
+        "splits": lambda text: choose(text, _SPLITS, "split"),
+        "augmentation": lambda text: spell(catalog.parse("augmentation", text)),
+    }
+    changes: dict[str, Any] = {key: each(key, parse) for key, parse in parsers.items() if key in fields}
+    for key in changes.keys() - {"games", "splits"}:
+        fields[key].text()
+        changes[key] = changes[key][0]
+    if node := fields.get("where"):
+        words = _words(node)
+        with node.blame():
+            changes["where"] = _where(words, catalog)
+    if node := fields.get("methods"):
+        labelled = (
+            node.value.items() if isinstance(node.value, dict) else (("", item) for item in node.items())
+        )
+        changes["columns"] = tuple(_column(item, label, catalog) for label, item in labelled)
+    return replace(base, **changes)
+
+
+def complete(part: Part, node: Node, catalog: Catalog) -> Part:
+    """Check a part, and give its unlabelled columns their methods' names."""
+    if part.kind in PICTURES:
+        return part
+    if not (part.games and part.columns):
+        raise node.error("name the games and the methods")
+    if len({games.BENCHMARK[game] for game in part.games}) > 1:
+        raise node.error("the games of one part must belong to one benchmark")
+    columns = []
+    for column in part.columns:
+        changes = "".join(f", {key}={spell(value)}" for key, value in column.where.items())
+        label = (
+            column.label or method_label(column.method.removeprefix(CITED), part.benchmark, catalog) + changes
+        )
+        columns.append(replace(column, label=f"{label} (published)" if column.is_cited else label))
+    return replace(part, columns=tuple(columns))
+
+
+def load_declaration(path: Path, catalog: Catalog) -> Declaration:
+    root = document.read(path)
+    fields = root.fields(_KEYS)
+    base = read_part(fields, Part(), catalog)
+    nodes = fields["parts"].items() if "parts" in fields else []
+    parts = [complete(read_part(node.fields(_PART_KEYS), base, catalog), node, catalog) for node in nodes]
+    text = {key: fields[key].text() for key in ("title", "note", "published") if key in fields}
+    if not text.get("published", "1").isdecimal():
+        raise fields["published"].error("expected the number of one of the paper's tables")
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", path.stem)  # LaTeX has to be able to \input it
+    published = int(text["published"]) if "published" in text else None
+    parts = parts or [complete(base, root, catalog)]
+    return Declaration(
+        name, base.kind, text.get("title", path.stem), tuple(parts), text.get("note", ""), published
+    )

@@ -1,0 +1,68 @@
+"""The tidy tables that everything else is made from."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from harness import games
+from harness.plan.stages import DISTILLING, Run
+from harness.store import Store
+
+LABELS = ("game", "mode", "method", "augmentation", "seed", "split")
+RESULT_COLUMNS = (*LABELS, "score", "episodes", "steps", "step_unit", "settings", "run")
+CURVE_COLUMNS = (*LABELS, "step", "epoch", "score", "episodes", "step_unit", "settings", "run")
+TRAINING = "training"  # the returns of the training episodes themselves, which every run has
+Row = dict[str, Any]
+
+
+def _labels(run: Run) -> Row:
+    return run.labels() | {
+        "step_unit": games.STEP_UNIT[games.BENCHMARK[run.game]],
+        "settings": run.settings,
+        "run": run.name,
+    }
+
+
+def result_rows(run: Run, store: Store) -> Iterator[Row]:
+    """One row for each split that has been evaluated."""
+    for final in run.finals:
+        if result := store.stage(final.stage.name).scores().get(final.marks[0]):
+            measured = {"score": result["score"], "episodes": result["episodes"]}
+            yield _labels(run) | {"split": final.split, "steps": run.steps} | measured
+
+
+def curve_rows(run: Run, store: Store, split: str | None = None) -> Iterator[Row]:
+    """During a distillation `step` stays at the teacher's, and `epoch` counts."""
+    legs, labels, seen = dict(zip(run.stages, run.legs, strict=True)), _labels(run), set()
+    for curve in run.curves:
+        if split not in (None, curve.split):
+            continue
+        leg, scores = legs[curve.stage.source], store.stage(curve.stage.name).scores()
+        for mark in curve.marks:
+            step, epoch = (run.steps, mark // leg.stride) if leg.recipe.kind in DISTILLING else (mark, 0)
+            if mark in scores and (curve.split, step, epoch) not in seen:
+                seen.add((curve.split, step, epoch))
+                measured = {"score": scores[mark]["score"], "episodes": scores[mark]["episodes"]}
+                yield labels | {"split": curve.split, "step": step, "epoch": epoch} | measured
+
+
+def training_records(run: Run, store: Store) -> Iterator[Row]:
+    """What the run logged while it learned from rewards."""
+    for stage, leg in zip(run.stages, run.legs, strict=True):
+        if stage.kind not in DISTILLING:
+            yield from (record for record in store.stage(stage.name).metrics() if record["step"] <= leg.end)
+
+
+def as_text(value: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula."""
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        else value
+    )
+
+
+def write_csv(rows: Iterable[Row], columns: Iterable[str], file: TextIO) -> None:
+    writer = csv.DictWriter(file, list(columns), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: as_text(value) for key, value in row.items()} for row in rows)

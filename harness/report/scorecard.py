@@ -1,0 +1,177 @@
+"""Sets measurements beside the paper: cell by cell, and claim by claim. Also finds the paper's own slips."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from harness import shipped
+from harness.report import published
+from harness.report.cells import Cells, Sample, mean_ratio
+from harness.report.dataset import Dataset
+from harness.report.declaration import Column, Declaration, Part, complete, read_part
+from harness.report.rows import training_records
+from harness.report.statistics import ratio_interval
+from harness.report.table import Cell, Line, Table, number
+from harness.report.tables import SPLIT_NAMES, TOLERANCE, game_name
+from harness.sweep import document
+from harness.sweep.catalog import Catalog
+
+MIN_SEEDS = 3
+UNDECIDED = "not enough data"
+
+
+def _entries(
+    declarations: list[Declaration], kinds: tuple[str, ...]
+) -> Iterator[tuple[Declaration, Part, str, Column]]:
+    for declaration in declarations:
+        if declaration.published and declaration.kind in kinds:
+            yield from (
+                (declaration, part, split, column)
+                for part, split in declaration.blocks()
+                for column in part.columns
+            )
+
+
+def standard_errors(ours: Sample, theirs: Sample) -> float | None:
+    """Where one side has no standard deviation, the other's stands in."""
+    stds = [own.std if own.std is not None else other.std for own, other in ((ours, theirs), (theirs, ours))]
+    error = math.sqrt(
+        sum((std or 0) ** 2 / side.seeds for std, side in zip(stds, (ours, theirs), strict=True))
+    )
+    return (ours.mean - theirs.mean) / error if error else None
+
+
+def _shown(sample: Sample) -> Cell:
+    spread = "" if sample.std is None else f"± {number(sample.std)}"
+    return Cell(
+        number(sample.mean),
+        spread,
+        f"n={sample.seeds}",
+        sample.mean,
+        sample.std,
+        sample.seeds,
+        sample.details,
+    )
+
+
+def compare(declarations: list[Declaration], data: Dataset) -> Table:
+    heads = ["Measured", "Published", "Difference (s.e.)", "Runs"]
+    table = Table("scorecard", "Measured and published scores", ["Table", "Split", "Game", "Method"], heads)
+    total = comparable = close = 0
+    for declaration, part, split, column in _entries(declarations, ("scores",)):
+        for game in part.games:
+            cells = Cells(declaration, data)
+            ours, theirs = (
+                side.sample(part, game, column, split) for side in (cells, Cells(declaration, None))
+            )
+            total += theirs is not None
+            if ours and theirs:
+                gap, caveats = standard_errors(ours, theirs), cells.caveats
+                kind = (
+                    "shortened" if caveats.steps else "other settings" if caveats.settings else "as published"
+                )
+                if kind == "as published" and ours.config and ours.config.steps is None:
+                    kind = "budget not stated"
+                if kind in ("as published", "budget not stated") and gap is not None:
+                    comparable, close = comparable + 1, close + (abs(gap) <= 2)
+                labels = [str(declaration.published), SPLIT_NAMES[split], game_name(game), column.label]
+                difference = Cell() if gap is None else Cell(number(gap, 1), value=gap)
+                table.lines.append(Line(labels, [_shown(ours), _shown(theirs), difference, Cell(kind)]))
+    table.lines.sort(key=lambda line: (int(line.labels[0]), *line.labels[1:3]))
+    table.notes = [
+        f"{len(table.lines)} of {total} published cells have a measurement. {comparable} of those are "
+        f"neither shortened nor run with other settings, and {close} of these lie within two standard errors."
+    ]
+    return table
+
+
+def _ratio_verdict(cells: Cells, part: Part, threshold: float) -> tuple[str, Cell]:
+    pairs = {}
+    for game in part.games:
+        ours, theirs = (cells.sample(part, game, column, part.splits[0]) for column in part.columns)
+        if ours and theirs and theirs.mean > 0:
+            pairs[game] = ours, theirs
+    if len(pairs) < len(part.games):
+        return UNDECIDED, Cell(f"{len(pairs)}/{len(part.games)} games")
+    if min(side.seeds for pair in pairs.values() for side in pair) < MIN_SEEDS:
+        return UNDECIDED, Cell(f"under {MIN_SEEDS} seeds")
+    low, high = ratio_interval(pairs)
+    evidence = Cell(number(mean_ratio(pairs)), f"[{number(low)}, {number(high)}]", value=mean_ratio(pairs))
+    return "supported" if low > threshold else "contradicted" if high < threshold else UNDECIDED, evidence
+
+
+def _arm_verdict(cells: Cells, part: Part, arm: str) -> tuple[str, Cell]:
+    store = cells.data and cells.data.store
+    config = cells.config(part, part.games[0], part.columns[0]) if store else None
+    favourites = []
+    for seed in config.seeds.values() if config else ():
+        if seed.run and seed.scores and store:
+            counts = Counter(record["arm"] for record in training_records(seed.run, store) if "arm" in record)
+            favourites += [name for name, _ in counts.most_common(1)]
+    if len(favourites) < MIN_SEEDS:
+        return UNDECIDED, Cell(f"under {MIN_SEEDS} seeds" if store else "no arm counts")
+    share = favourites.count(arm) / len(favourites)
+    verdict = "supported" if share >= 0.8 else "contradicted" if share <= 0.2 else UNDECIDED
+    return verdict, Cell(f"{favourites.count(arm)} of {len(favourites)} seeds")
+
+
+def claims(data: Dataset | None, catalog: Catalog) -> Table:
+    title = "The paper's main claims" + " [on its own published scores]" * (data is None)
+    table = Table("claims", title, ["Claim"], ["Test", "Evidence", "Verdict"], prose=True)
+    for node in document.read(shipped.ROOT / "paper_tables" / "published" / "claims.yml").items():
+        fields = node.entries()
+        part = complete(read_part(fields, Part(), catalog), node, catalog)
+        cells = Cells(
+            Declaration("claim", "scores", "", (part,), published=int(fields["published"].text())), data
+        )
+        if "arm" in fields:
+            test, (verdict, evidence) = "most chosen", _arm_verdict(cells, part, fields["arm"].text())
+        else:
+            threshold = float(fields["ratio_above"].text())
+            test, (verdict, evidence) = f"ratio > {threshold:g}", _ratio_verdict(cells, part, threshold)
+        if cells.caveats.steps or cells.caveats.settings:
+            verdict, evidence.remark = UNDECIDED, "shortened" if cells.caveats.steps else "other settings"
+        table.lines.append(Line([fields["claim"].text()], [Cell(test), evidence, Cell(verdict)]))
+    table.notes = [
+        "A ratio is the mean over games of the first method's mean score divided by the second's. A claim is "
+        "supported or contradicted when the whole 95% interval lies on one side, or when 80% of the seeds "
+        f"agree on an arm. It needs all its games, {MIN_SEEDS} seeds, and the paper's budget and settings."
+    ]
+    return table
+
+
+def errata(declarations: list[Declaration]) -> Table:
+    table = Table(
+        "errata",
+        "Errata found by recomputing the published tables",
+        ["What"],
+        ["Printed", "Recomputed"],
+        prose=True,
+    )
+    for declaration, part, split, column in _entries(declarations, ("scores", "summary")):
+        printed = published.averages().get(
+            (declaration.published or 0, part.augmentation or "", split, column.method)
+        )
+        pairs = Cells(declaration, None).against_ppo(part, column, split)
+        if printed is not None and pairs and abs(mean_ratio(pairs) - printed) > TOLERANCE:
+            what = f"Table {declaration.published}: {column.label}, {part.augmentation}, {SPLIT_NAMES[split]}"
+            table.lines.append(
+                Line(
+                    [what],
+                    [
+                        Cell(f"{printed:g}", value=printed),
+                        Cell(number(mean_ratio(pairs), 3), value=mean_ratio(pairs)),
+                    ],
+                )
+            )
+    means: dict[tuple[str, ...], set[float]] = defaultdict(set)
+    for (mode, _, split, game, method), by_table in published.cells().items():
+        if method == "ppo":
+            means[mode, game, split] |= {printed.mean for printed in by_table.values()}
+    varied = sum(max(values) - min(values) > TOLERANCE for values in means.values())
+    table.notes = [
+        "Averages that differ by more than 0.01 from the mean over games of the printed ratios.",
+        f"Besides, PPO uses no augmentation, yet {varied} of its {len(means)} combinations of game, "
+        "mode and split have different means in different tables. One set of PPO runs cannot match them all.",
+    ]
+    return table

@@ -1,0 +1,138 @@
+"""Moves a study forward. It is a wanted state like a sweep, so whichever process looks next does the step.
+
+A trial is a record in `trials.json` and some runs in the store. No process owns it, so a killed worker leaves
+nothing stale, and Optuna's journal is a copy that is mended from the records.
+"""
+
+import statistics
+from collections import defaultdict
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+
+from harness.errors import InputError, StageError
+from harness.plan.stages import Run
+from harness.plan.tasks import Survey, Task
+from harness.store import Store, files
+from harness.sweep.values import Share
+from harness.tune import sampling
+from harness.tune.file import Study
+from harness.tune.trial import Trial
+
+PARALLEL = 4  # for searches that learn from earlier trials
+
+
+def _cut_short(run: Run, share: Share) -> Run:
+    """The same run, scored part of the way along its last stage."""
+    leg = run.legs[-1]
+    mark = leg.round_up(leg.begin + int((leg.end - leg.begin) * share.percent / 100))
+    finals = tuple(replace(final, marks=(mark,)) for final in run.finals)
+    return replace(
+        run, name=f"{run.name}-at{mark}", legs=(*run.legs[:-1], replace(leg, end=mark)), finals=finals
+    )
+
+
+def _means(runs: list[Run], store: Store) -> dict[tuple[str, str, str], float]:
+    scores = defaultdict(list)
+    for run in runs:
+        for final in run.finals:
+            scores[run.game, run.mode, final.split].append(
+                store.stage(final.stage.name).scores()[final.marks[0]]["score"]
+            )
+    return {key: statistics.fmean(values) for key, values in scores.items()}
+
+
+class Search:
+    def __init__(self, study: Study) -> None:
+        self.study, self.baseline, self.identity = study, study.baseline(), study.identity
+        self._runs: dict[str, list[Run]] = {}
+
+    def folder(self, store: Store) -> Path:
+        return store.root / "studies" / self.identity
+
+    def trials(self, store: Store) -> list[Trial]:
+        return [Trial(**record) for record in files.read_json(self.folder(store) / "trials.json") or ()]
+
+    def is_finished(self, store: Store) -> bool:
+        trials = self.trials(store)
+        return len(trials) >= self.study.trials and all(trial.state != "running" for trial in trials)
+
+    def runs(self, trial: Trial) -> list[Run]:
+        """What a trial needs for its next rung."""
+        if (key := repr(trial.params)) not in self._runs:
+            self._runs[key] = self.study.runs(trial.params)
+        rungs = self.study.options.prune[len(trial.values) :]
+        return [
+            _cut_short(run, rungs[0]) if rungs and isinstance(rungs[0], Share) else run
+            for run in self._runs[key]
+        ]
+
+    def tasks(self, store: Store) -> list[Task]:
+        folder = self.folder(store)
+        folder.mkdir(parents=True, exist_ok=True)
+        with files.lock(folder / "lock", wait=True):
+            trials = self.trials(store)
+            while True:
+                before = [asdict(trial) for trial in trials]
+                self._add_trials(trials, folder)
+                running = [trial for trial in trials if trial.state == "running"]
+                survey = Survey(
+                    [*self.baseline, *(run for trial in running for run in self.runs(trial))] * bool(running),
+                    store,
+                )
+                for trial in running:
+                    if self._judge(trial, survey, store):
+                        is_last = len(trial.values) > len(self.study.options.prune)
+                        pruned = not is_last and sampling.should_prune(self.study, trials, trial)
+                        trial.state = "complete" if is_last else "pruned" if pruned else "running"
+                        if trial.state == "running":
+                            self._record_runs(self.runs(trial), folder)
+                if before == (after := [asdict(trial) for trial in trials]):
+                    break
+                files.write_json(folder / "trials.json", after)
+            sampling.mirror(self.study, trials, folder / "journal.log")
+        return survey.tasks
+
+    def _record_runs(self, runs: list[Run], folder: Path) -> None:
+        files.append_lines(folder / "runs.jsonl", (run.record() for run in runs))
+
+    def _add_trials(self, trials: list[Trial], folder: Path) -> None:
+        study, options = self.study, self.study.options
+        parallel = options.parallel or (
+            PARALLEL if options.sampler == "tpe" or options.prune else study.trials
+        )
+        while len(trials) < study.trials and sum(trial.state == "running" for trial in trials) < parallel:
+            on_grid = options.sampler == "grid"
+            params = (
+                next(islice(study.grid_points(), len(trials), None))
+                if on_grid
+                else sampling.suggest(study, trials)
+            )
+            trials.append(trial := Trial(len(trials), params))
+            try:
+                self._record_runs(self.runs(trial) + self.baseline * (trial.number == 0), folder)
+            except InputError as error:
+                trial.state, trial.cause = "failed", str(error)
+
+    def _judge(self, trial: Trial, survey: Survey, store: Store) -> bool:
+        """Note a failure, or the value of a finished rung. Returns whether there is a new value."""
+        own, shared = (
+            {task for run in runs for task in survey.needs[run.name]}
+            for runs in (self.runs(trial), self.baseline)
+        )
+        if cause := next(filter(None, (store.stage(task.stage.name).failure() for task in shared)), None):
+            raise StageError(f"the study's PPO baseline failed: {cause}")
+        if cause := next(filter(None, (store.stage(task.stage.name).failure() for task in own)), None):
+            trial.state, trial.cause = "failed", cause
+        if own or shared:
+            return False
+        ppo = _means(self.baseline, store)
+        for (game, _, split), mean in ppo.items():
+            if mean <= 0:
+                raise StageError(
+                    f"PPO scores {mean:.2f} on {game} ({split}), so no trial can be scored against it"
+                )
+        trial.values.append(
+            statistics.fmean(mean / ppo.get(key, 1) for key, mean in _means(self.runs(trial), store).items())
+        )
+        return True

@@ -1,0 +1,2 @@
+kind: schedules
+title: When InDA and ExDA distil

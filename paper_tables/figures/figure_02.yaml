@@ -1,0 +1,2 @@
+kind: losses
+title: The consistency losses of DrAC and of DA

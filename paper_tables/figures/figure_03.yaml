@@ -1,0 +1,2 @@
+kind: projection
+title: How PAGrad combines two gradients

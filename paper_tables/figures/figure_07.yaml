@@ -1,0 +1,2 @@
+kind: splits
+title: The three splits

@@ -1,0 +1,2 @@
+kind: augmentations
+title: The augmentations

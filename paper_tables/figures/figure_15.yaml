@@ -1,0 +1,9 @@
+kind: epoch_curves
+title: Scores on unseen backgrounds during ExDA, with a fresh student or a value term
+augmentation: random_conv
+splits: test_bg
+methods: [exda, exda_reinit, exda_value]
+parts:
+  - games: [climber, coinrun, fruitbot, heist, jumper, maze, ninja]
+  - games: [climber, jumper, ninja]
+    mode: easy

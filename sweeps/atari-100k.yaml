@@ -1,0 +1,9 @@
+# DrQ on Atari, and the same agent without augmentation: 100,000 agent steps each. The seeds are inferred.
+grid:
+  game: [alien, amidar, assault, asterix, bank_heist, battle_zone, boxing, breakout, chopper_command,
+    crazy_climber, demon_attack, freeway, frostbite, gopher, hero, jamesbond, kangaroo, krull,
+    kung_fu_master, ms_pacman, pong, private_eye, qbert, road_runner, seaquest, up_n_down]
+  method: [dqn, drq]
+set:
+  seed: 0..4
+report: [atari_scores, atari_median]
