@@ -46,7 +46,7 @@ def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
     return Outcome.DONE, ""
 
 
-def _reuse_freed_memory() -> None:
+def reuse_freed_memory() -> None:
     """By default glibc returns each freed activation to the system, so the next one faults its pages in."""
     trim_threshold, mmap_threshold = -1, -3
     with suppress(AttributeError):  # another C library
@@ -57,7 +57,7 @@ def _reuse_freed_memory() -> None:
 def main() -> None:
     connection = Connection(int(sys.argv[1]))
     store, number, plain = connection.recv()
-    _reuse_freed_memory()
+    reuse_freed_memory()
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     backend = Backend(f"cuda:{number}" if gpus else "cpu", max(1, usable_cores() // max(gpus, 1)), plain)
     signal.signal(signal.SIGTERM, lambda *_: backend.stop())

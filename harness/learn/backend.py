@@ -30,7 +30,7 @@ class Interrupted(Exception):
 
 class Backend:
     def __init__(self, device: str = "cpu", cores: int = 1, plain: bool = False) -> None:
-        self.device, self.cores = torch.device(device), cores
+        self.device, self.cores, self.plain = torch.device(device), cores, plain
         self.on_gpu = self.device.type == "cuda"
         self.captures = self.on_gpu and not plain
         self.dtype = torch.bfloat16 if not plain and self._has_bfloat16() else torch.float32

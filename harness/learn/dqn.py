@@ -12,7 +12,7 @@ from harness.envs.single import StackedEnv, Step
 from harness.learn.backend import Backend
 from harness.learn.components import compose
 from harness.learn.evaluation import EpisodeEvaluator
-from harness.learn.impala import as_input, precision
+from harness.learn.layers import Operations, precision
 from harness.learn.off_policy import OffPolicyLearner
 from harness.learn.optimiser import Adam, Flat, clip_norm
 from harness.learn.rng import Rng, torch_rng
@@ -37,11 +37,11 @@ class QNetwork(nn.Module):
         if seed is not None:
             initialise(self, torch_rng(seed, "initialise"))
         self.to(backend.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.dtype = backend.dtype
+        self.ops = Operations(backend.dtype)
 
     def forward(self, frames: Tensor) -> Tensor:
-        with precision(frames, self.dtype):
-            hidden = self.convs(as_input(frames, self.dtype)).permute(0, 2, 3, 1).flatten(1)
+        with precision(frames, self.ops.dtype):
+            hidden = self.convs(self.ops.images(frames)).permute(0, 2, 3, 1).flatten(1)
             for_value, for_advantage = (stream(hidden).relu().float() for stream in self.streams)
         advantages = self.advantage(for_advantage)
         return self.value(for_value) + advantages - advantages.mean(1, keepdim=True)

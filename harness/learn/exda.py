@@ -56,6 +56,7 @@ class Exda:
     def resume(self, saved: dict[str, Any]) -> None:
         self.net.load_state_dict(saved["weights"])
         self.adam.load_state_dict(saved["adam"])
+        self.position = saved["position"]
 
     def advance(self, until: int) -> dict[str, Any]:
         spec, seed = self.stage.spec, self.stage.seed

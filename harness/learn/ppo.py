@@ -160,6 +160,7 @@ class PpoLearner:
                 self.envs.step(action)
         self.fork(saved)
         self.method.load_state_dict(saved["method"])
+        self.position = saved["position"]
 
     def close(self) -> None:
         self.envs.close()

@@ -78,7 +78,7 @@ class Runner:
         record = provenance(self.backend) | {"from": position}
         files.append_lines(self.folder.path / "provenance.jsonl", [record])
         self.folder.log(
-            f"starting from {position:,} on {record['host']}, {record['device']}, {record['precision']}"
+            f"starting from {position:,} on {record['host']}, {record['device']}, {record['path']}"
         )
         self.folder.remove(["progress.json"])
         with closing(build(self.stage, self.store, self.backend)) as worker:
@@ -113,9 +113,10 @@ class Runner:
                 if (saved.resume_point(mark) or 0) > learner.position:
                     return
                 self._advance(learner, mark)
-                self._save(
-                    learner, "state" if mark in self.task.states or mark == self.task.end else "weights"
-                )
+                is_whole = mark in (*self.task.states, *self.task.spare_states, self.task.end)
+                self._save(learner, "state" if is_whole else "weights")
+                if not is_whole and self._checkpoint_is_due(math.inf):
+                    self._save(learner, "checkpoint")
             self.folder.log(f"reached {learner.position:,}")
 
     def _restore(self, restore: Any, stage: Stage, mark: int, kinds: tuple[str, ...]) -> None:
@@ -140,14 +141,14 @@ class Runner:
                 if isinstance(value, float) and not math.isfinite(value):
                     raise StageError(f"the {name} became {value} at {position:,}; try a lower learning rate")
             if metrics:
-                self.folder.add_metrics({"step": position, **metrics, "seconds": round(seconds, 3)})
+                self.folder.add_metrics({"step": position, **metrics, "time": round(time.time(), 3)})
             self.folder.report_progress(position, (position - before) / seconds)
 
-            if position == self.task.end:
+            if position == mark:
                 return
             if self.stage.kind == "ppo" and position // SPARE_WEIGHTS_EVERY > before // SPARE_WEIGHTS_EVERY:
                 self._save(learner, "weights")
-            if position in self.task.spare_states - self.task.states:
+            if position in self.task.spare_states:
                 self._save(learner, "state")
             elif self._checkpoint_is_due(seconds):
                 self._save(learner, "checkpoint")

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from harness.learn.backend import Backend
-from harness.learn.impala import as_input, impala_stacks, precision
+from harness.learn.impala import impala_stacks
+from harness.learn.kernels import operations
+from harness.learn.layers import Conv3x3, precision
 from harness.sweep.settings import Sac
 
 SIDE, FEATURES, LOG_STD_MAX = 84, 50, 2.0
@@ -32,8 +34,8 @@ def initialise(module: nn.Module, generator: torch.Generator, conv_init: str = "
 
 def _convolve(convs: "Convs", frames: Tensor) -> Tensor:
     margin = (frames.shape[1] - SIDE) // 2  # RAD renders a larger frame, and acts on its centre
-    with precision(frames, convs.dtype):
-        images = as_input(frames[:, margin : margin + SIDE, margin : margin + SIDE], convs.dtype)
+    with precision(frames, convs.ops.dtype):
+        images = convs.ops.images(frames[:, margin : margin + SIDE, margin : margin + SIDE])
         return convs.layers(images).permute(0, 2, 3, 1).flatten(1)
 
 
@@ -41,13 +43,16 @@ class Convs(nn.Module):
     def __init__(self, name: str, channels: int, backend: Backend) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        side = SIDE
+        side, self.ops = SIDE, operations(backend)
         for width, kernel, stride in _CONVS.get(name, ()):
-            layers += [nn.Conv2d(channels, width, kernel, stride), nn.ReLU(inplace=True)]
+            if (kernel, stride) == (3, 1):
+                layers += [Conv3x3(channels, width, self.ops, pad=0), nn.ReLU(inplace=True)]
+            else:
+                layers += [nn.Conv2d(channels, width, kernel, stride), nn.ReLU(inplace=True)]
             channels, side = width, (side - kernel) // stride + 1
-        self.layers = nn.Sequential(*layers or (impala_stacks(channels), nn.ReLU()))
+        self.layers = nn.Sequential(*layers or (impala_stacks(channels, self.ops), nn.ReLU()))
         self.size = channels * side**2 if layers else 32 * 11**2
-        self.dtype, self._convolve = backend.dtype, backend.compiled(_convolve)
+        self._convolve = backend.compiled(_convolve) if self.ops.are_torchs else _convolve
 
     def forward(self, frames: Tensor) -> Tensor:
         return self._convolve(self, frames)

@@ -26,14 +26,18 @@ def export(run: Run, store: Store, folder: Path) -> bool:
         writer.write(event_pb2.Event(file_version="brain.Event:2").SerializeToString())
         for group, record in logs:
             numbers = {
-                key: value for key, value in record.items() if key != "step" and not isinstance(value, str)
+                key: value
+                for key, value in record.items()
+                if key not in ("step", "time") and not isinstance(value, str)
             }
             values = [
                 summary_pb2.Summary.Value(tag=f"{group}/{key}", simple_value=v) for key, v in numbers.items()
             ]
             writer.write(
                 event_pb2.Event(
-                    step=record["step"], summary=summary_pb2.Summary(value=values)
+                    wall_time=record.get("time"),
+                    step=record["step"],
+                    summary=summary_pb2.Summary(value=values),
                 ).SerializeToString()
             )
     return True

@@ -44,13 +44,15 @@ def jobs_worth(tasks: list[Task], store: Store, profile: Profile) -> float:
 
 def _setup(launch: Launch, profile: Profile) -> list[str]:
     """Shell lines around the site's own. Slurm does not requeue a job that crashes, so its script does."""
-    crashes = f'{shlex.quote(str(launch.path))}/crashes-"$SLURM_JOB_ID"'
+    folder = shlex.quote(str(launch.path))
+    crashes = f'{folder}/crashes-"$SLURM_JOB_ID"'
     return [
         "retry() {",
         "    status=$?",
         "    [ $status = 0 ] && return",
         f"    echo $status >>{crashes}",
-        f'    [ "$(wc -l <{crashes})" -ge {MAX_ATTEMPTS} ] || scontrol requeue "$SLURM_JOB_ID"',
+        f'    [ "$(wc -l <{crashes})" -lt {MAX_ATTEMPTS} ] && scontrol requeue "$SLURM_JOB_ID" && return',
+        f"    touch {folder}/gave-up",
         "}",
         "trap retry EXIT",
         "trap 'trap - EXIT; exit 143' TERM",
@@ -189,7 +191,7 @@ def crash_of(launch: Launch) -> str | None:
     """Why a launch that has no jobs left gave up, if it did."""
     if ending := launch.ending:
         return ending["cause"] if ending["how"] == "crashed" else None
-    if not any(launch.path.glob("crashes-*")):
+    if not (launch.path / "gave-up").exists():
         return None
     log = max(launch.path.glob("slurm/*.out"), key=lambda path: path.stat().st_mtime, default=None)
     lines = log.read_text("utf-8", "replace").splitlines() if log else []

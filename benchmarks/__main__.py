@@ -1,0 +1,27 @@
+"""python -m benchmarks [NAME ...]"""
+
+import argparse
+from functools import partial
+
+from benchmarks import off_policy, procgen, scale
+from harness.errors import choose
+
+parser = argparse.ArgumentParser(
+    prog="python -m benchmarks", description="Measure what docs/speed.md reports."
+)
+parser.add_argument("names", nargs="*", help="by default all of them")
+parser.add_argument("--cleanrl", metavar="COMMAND", help="how to start your copy of CleanRL's ppo_procgen.py")
+arguments = parser.parse_args()
+BENCHMARKS = {
+    "ppo": partial(procgen.ppo, arguments.cleanrl),
+    "sweeps": procgen.sweeps,
+    "exda": procgen.exda,
+    "memory": procgen.memory,
+    "off-policy": off_policy.off_policy,
+    "sac-learns": off_policy.sac_learns,
+    "scale": scale.scale,
+    "methods": procgen.methods,  # last, since it raises this process's memory, which its children then report
+}
+for name in [choose(name, BENCHMARKS, "benchmark") for name in arguments.names] or BENCHMARKS:
+    print(f"## {name}", flush=True)
+    BENCHMARKS[name]()

@@ -1,0 +1,51 @@
+"""Runs the `harness` command as a user would, and reads its rates from the store."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.store import Store
+
+
+class Timed(NamedTuple):
+    seconds: float
+    peak_gb: float  # of the largest process
+    output: str
+
+
+def harness(*arguments: object) -> Timed:
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "harness", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed:\n{output}")
+    return Timed(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, output)
+
+
+@contextmanager
+def trained(*options: object, **settings: object) -> Iterator[tuple[Store, Timed]]:
+    """Run a sweep in a new store. A keyword such as `ppo__rollout` is the setting `ppo.rollout`."""
+    grid = {"eval.episodes": 1, "eval.splits": "train"} | {
+        k.replace("__", "."): v for k, v in settings.items()
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "sweep.yaml").write_text(json.dumps({"grid": grid}))
+        yield Store(folder), harness("run", Path(folder, "sweep.yaml"), "--store", folder, *options)
+
+
+def steady_rate(store: Store, kind: str, warm_up: int = 1) -> float:
+    """Steps or updates per second, summed over the stages of one kind, which must have run side by side."""
+    total = 0.0
+    for name in (name for name in store.stage_names() if name.startswith(f"{kind}-")):
+        records = store.stage(name).metrics()[warm_up - 1 :]
+        total += (records[-1]["step"] - records[0]["step"]) / (records[-1]["time"] - records[0]["time"])
+    return total

@@ -1,0 +1,116 @@
+"""PPO and its methods on Procgen. A GPU runs the paper's sizes, and a CPU rollouts of 32 steps."""
+
+import re
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+
+import torch
+
+from benchmarks.common import steady_rate, trained
+from harness import METHODS
+from harness.learn import runner
+from harness.learn.backend import Backend
+from harness.plan.runs import plan_runs
+from harness.store import Store
+from harness.sweep.file import load_sweep
+
+ON_GPU = torch.cuda.is_available()
+ROLLOUT = 256 if ON_GPU else 32
+AUGMENTATIONS = (
+    *("black", "crop", "random_conv", "color_jitter", "random_color"),
+    *("grayscale", "cutout_color", "cutout", "flip", "rotate"),
+)
+
+
+def ppo(cleanrl: str | None = None) -> None:
+    steps, rates = 64 * ROLLOUT * (40 if ON_GPU else 4), {}
+    for game, options in (("heist", ()), ("jumper", ()), ("heist", ("--plain",))):
+        with trained(*options, game=game, steps=steps, ppo__rollout=ROLLOUT) as (store, timed):
+            rates[game, options] = rate = steady_rate(store, "ppo", 3 if ON_GPU else 1)
+            print(f"PPO on {game} {' '.join(options)}: {rate:,.0f} steps/s, {timed.peak_gb:.1f} GB")
+    if cleanrl:
+        command = [
+            *shlex.split(cleanrl),
+            "--env-id=heist",
+            f"--num-steps={ROLLOUT}",
+            f"--total-timesteps={steps}",
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+        peer = int(re.findall(r"SPS: (\d+)", output)[-1])
+        print(
+            f"CleanRL on heist: {peer:,} steps/s, so the harness is {rates['heist', ()] / peer:.1f} times as fast"
+        )
+
+
+def sweeps() -> None:
+    """Several runs on one device."""
+    count = 4 if ON_GPU else 2
+    common = {"augmentation": "crop", "seed": list(range(count)), "ppo__rollout": ROLLOUT}
+    for game in ("heist", "jumper")[: 1 + ON_GPU]:
+        for method, envs, rollouts, warm_up in (("ppo", 64, 3, 1), ("drac", 64, 2, 1), ("inda", 32, 6, 1)):
+            rollouts, warm_up = (50, 10) if ON_GPU else (rollouts, warm_up)
+            settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
+            with trained("--runs-per-device", count, **settings) as (store, _):
+                print(
+                    f"{count} runs of {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s in all"
+                )
+
+
+def exda() -> None:
+    size = {"exda__epochs": 3} if ON_GPU else {"exda__frames": 3840, "exda__epochs": 3, "ppo__rollout": 4}
+    with trained(game="heist", method="exda", augmentation="random_conv", steps=64, **size) as (store, timed):
+        rate = steady_rate(store, "exda")
+        print(
+            f"ExDA: {rate:,.1f} updates/s, so 30 epochs take {245_760 / rate:,.0f} s; {timed.peak_gb:.1f} GB"
+        )
+
+
+def memory() -> None:
+    """At the paper's sizes, whatever the device."""
+    for method, steps in (("ppo", 16_384), ("inda", 5 * 8192)):
+        few_epochs = {"ppo__epochs": 1, "da__epochs": 1}
+        with trained(game="heist", method=method, augmentation="crop", steps=steps, **few_epochs) as (
+            _,
+            timed,
+        ):
+            print(f"{method} at the paper's batch sizes: {timed.peak_gb:.1f} GB of host memory")
+
+
+def _iteration_seconds(method: str, augmentation: str, backend: Backend, store: Store) -> float:
+    sizes = ["ppo.rollout=256"] if ON_GPU else ["ppo.num_envs=32", "ppo.rollout=2", "ppo.minibatches=1"]
+    overrides = ["game=heist", f"method={method}", f"augmentation={augmentation}", "steps=25M", "seed=0"]
+    overrides += ["da.interval=1", "ucb.identity_arm=false", "ucb_drac.identity_arm=false", "exda.frames=120"]
+    [run] = plan_runs(load_sweep("benchmark", [*overrides, *sizes]))
+    learner = runner.build(run.stages[-1], store, backend)
+    if run.stages[-1].kind == "exda":
+        learner.fork({"weights": {name: tensor.clone() for name, tensor in learner.weights().items()}})
+    times = []
+    for _ in range(6):
+        began = time.perf_counter()
+        learner.advance(10**12)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times[3:] if ON_GPU else times[1:])
+
+
+def methods() -> None:
+    """Each method with each augmentation, in one process, as a percentage above the method's cheapest."""
+    from harness.execute.messages import usable_cores
+    from harness.execute.worker import reuse_freed_memory
+
+    reuse_freed_memory()
+    backend = Backend("cuda:0" if ON_GPU else "cpu", usable_cores())
+    chosen = [name for name, entry in METHODS["procgen"].items() if entry.augments and entry.loop == "ppo"]
+    print("| Method |", " | ".join(AUGMENTATIONS), "|")
+    with tempfile.TemporaryDirectory() as folder, backend.own_stream():
+        for method in (*chosen, "exda"):
+            times = [_iteration_seconds(method, name, backend, Store(folder)) for name in AUGMENTATIONS]
+            print(
+                f"| {method} |",
+                " | ".join(f"{seconds / min(times) - 1:.0%}" for seconds in times),
+                "|",
+                flush=True,
+            )

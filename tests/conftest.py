@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import settings
+
+from harness.store import Store
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("long", deadline=None, max_examples=5000, database=None)
+settings.load_profile("quick")
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def store(tmp_path):
+    made = Store(tmp_path / "runs")
+    made.create()
+    return made
+
+
+@pytest.fixture(scope="session")
+def backend():
+    """The plain fp32 path, so that results can be compared tightly on any processor."""
+    from harness.learn.backend import Backend
+
+    return Backend(cores=2, plain=True)

@@ -1,0 +1,35 @@
+"""A plug-in whose methods go wrong on purpose."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from harness import Method, register
+
+
+@register("faulty")
+class Faulty(Method):
+    augments = False
+    fault: str = "none"
+
+    def loss(self, batch):
+        return super().loss(batch) * (float("nan") if self.fault == "nan" else 1)
+
+    def before_update(self):
+        if self.fault == "error":
+            raise KeyError("made up")
+        if self.fault == "segfault":
+            os.kill(os.getpid(), signal.SIGSEGV)
+
+
+@register("gated")
+class Gated(Method):
+    """Plain PPO that crawls while the file named by GATE exists, so that a test can catch it at work."""
+
+    augments = False
+
+    def before_update(self):
+        for _ in range(20):
+            if Path(os.environ.get("GATE", "/nonexistent")).exists():
+                time.sleep(0.1)

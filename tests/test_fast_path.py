@@ -1,0 +1,111 @@
+"""The GPU path, as far as a CPU can check it. The last test needs a GPU."""
+
+import pytest
+import torch
+from support import TINY, carry_out, identical, plan, weights
+from test_resuming import CASES
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from harness.learn import graphs
+from harness.learn.backend import Backend
+from harness.learn.impala import Impala
+from harness.store import Store
+
+aten = torch.ops.aten
+NEEDS_THE_HOST = {
+    aten._local_scalar_dense.default,
+    aten.nonzero.default,
+    aten.lift_fresh.default,
+    aten.is_nonzero.default,
+}
+
+
+class Recorder(TorchDispatchMode):
+    """Stands in for CUDA's capture. A replay repeats the very operations on the very tensors, with no Python
+    in between, and capturing leaves no trace on the tensors that existed before."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.before = [], {}
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        assert operation not in NEEDS_THE_HOST, operation
+        named = dict(zip((argument.name for argument in operation._schema.arguments), args, strict=False)) | (
+            kwargs or {}
+        )
+        for argument in operation._schema.arguments:
+            if argument.alias_info and argument.alias_info.is_write:
+                for tensor in tree_leaves(named.get(argument.name)):
+                    storage = tensor.untyped_storage()
+                    self.before.setdefault(storage.data_ptr(), (storage, storage.clone()))
+        self.calls.append((operation, args, kwargs or {}, result := operation(*args, **kwargs or {})))
+        return result
+
+
+def simulated_capture(function):
+    with Recorder() as recorder:
+        output = function()
+    for storage, kept in recorder.before.values():
+        storage.copy_(kept)
+    simulated_capture.count += 1
+
+    def replay():
+        with torch.no_grad():
+            for operation, args, kwargs, recorded in recorder.calls:
+                for old, new in zip(
+                    tree_leaves(recorded), tree_leaves(operation(*args, **kwargs)), strict=True
+                ):
+                    if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
+                        old.data.untyped_storage().copy_(new.untyped_storage())
+        return output
+
+    return replay
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith(("exda_", "dodgeball"))])
+def test_replaying_captured_work_equals_running_it(case, store, monkeypatch):
+    """Fails if a captured function reads a value on the host, or leans on Python state that changes."""
+    [run], other = plan(*CASES[case]), Store("other")
+    other.create()
+    plain, capturing = Backend(plain=True), Backend(plain=True)
+    capturing.captures, capturing.compiled, simulated_capture.count = True, lambda function: function, 0
+    monkeypatch.setattr(graphs, "capture", simulated_capture)
+    monkeypatch.setattr(graphs, "WARM_UP_CALLS", 1)
+    carry_out([run], store, plain), carry_out([run], other, capturing)
+    assert simulated_capture.count >= 2 and identical(weights(run, store), weights(run, other))
+
+
+def test_the_compiled_network_survives_two_backward_passes(store, backend, monkeypatch):
+    compile_, compiling, other = torch.compile, Backend(plain=True), Store("other")
+    other.create()
+    monkeypatch.setattr(
+        torch, "compile", lambda f, **options: compile_(f, backend="aot_eager", fullgraph=True, **options)
+    )
+    compiling.captures, compiling.graphed = True, lambda function, branch=None: function
+    [run] = plan(*TINY, "method=drac_pagrad", "augmentation=color_jitter", "steps=16", "ppo.lr=1e-6")
+    carry_out([run], store, backend), carry_out([run], other, compiling)
+    torch.testing.assert_close(weights(run, store), weights(run, other), atol=5e-6, rtol=0)
+
+
+def test_bfloat16_agrees_with_float32(backend):
+    low, frames = Backend(plain=True), torch.randint(0, 256, (2, 64, 64, 3), dtype=torch.uint8)
+    low.dtype = torch.bfloat16
+    exact, rough = Impala(backend)(frames), Impala(low)(frames)
+    assert rough.value.dtype == torch.float32
+    assert 0 < (exact.features - rough.features).norm() < 0.03 * exact.features.norm()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("case", CASES)
+def test_the_gpu_stays_near_the_plain_cpu_path(case, store, backend):
+    [run], other, gpu = (
+        plan(*CASES[case], "ppo.lr=1e-5", "sac.lr=1e-5", "exda.lr=1e-5"),
+        Store("other"),
+        Backend("cuda:0", 4),
+    )
+    other.create()
+    carry_out([run], store, backend)
+    with gpu.own_stream():
+        carry_out([run], other, gpu, evaluate=True)
+    torch.testing.assert_close(weights(run, store), weights(run, other), atol=2e-3, rtol=0)

@@ -1,0 +1,357 @@
+"""Tables and figures from made-up and from published scores."""
+
+import csv
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from support import ROOT, TINY, TINY_SAC, cli, invent_scores, merged, write
+
+from harness import InputError, load_sweep
+from harness.plan.runs import plan_runs
+from harness.report import formats, scorecard, statistics
+from harness.report.cells import Cells, Sample, mean_ratio
+from harness.report.dataset import Dataset
+from harness.report.declaration import Column, load_declaration
+from harness.report.overview import overview
+from harness.report.spreadsheet import read_results
+from harness.report.tables import build_table
+from harness.sweep.catalog import Catalog
+
+HEADER = "game,mode,method,augmentation,seed,split,score,settings\n"
+
+
+def shipped(name):
+    return load_declaration(next((ROOT / "paper_tables").rglob(f"{name}.yaml")), Catalog())
+
+
+def dataset(*lines):
+    """Each line is: game, method, its settings, then one training score per seed, with crop in easybg."""
+    text = "".join(
+        f"{game},easybg,{method},{'none' if method == 'ppo' else 'crop'},{seed},train,{score},{settings}\n"
+        for game, method, settings, *scores in lines
+        for seed, score in enumerate(scores)
+    )
+    return Dataset.from_rows(read_results(Path(write(HEADER + text, "scores.csv")), Catalog()), Catalog())
+
+
+def shown(table):
+    return {
+        line.labels[-1]: {
+            head: "*" * cell.best + formats.plain_cell(cell)
+            for head, cell in zip(table.heads, line.cells, strict=True)
+        }
+        for line in table.lines
+    }
+
+
+def needs(program):
+    if not shutil.which(program):
+        assert not os.environ.get("CI"), f"CI must have {program}"
+        pytest.skip(f"{program} is not installed")
+
+
+def compile_latex(folder, name="paper.tex"):
+    needs("pdflatex")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", name]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0 and "Overfull \\hbox" not in result.stdout, result.stdout[-3000:]
+
+
+def test_the_aggregator_reproduces_the_recomputed_averages():
+    with (ROOT / "paper_tables" / "published" / "averages.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["recomputed"]]
+    for row in rows:
+        declaration = shipped(f"table_{int(row['table']):02d}")
+        [part] = [part for part in declaration.parts if part.augmentation == row["augmentation"]]
+        pairs = Cells(declaration, None).against_ppo(part, Column("", row["method"]), row["split"])
+        assert len(pairs) == len(part.games) and mean_ratio(pairs) == pytest.approx(
+            float(row["recomputed"]), abs=5.1e-4
+        )
+    assert len(rows) == 169
+
+
+def test_the_published_report_has_every_cell_and_finds_the_errata():
+    cli("report", "--published")
+    cells = [
+        row
+        for number in range(1, 28)
+        for row in csv.DictReader(io.StringIO(Path(f"report/table_{number:02d}.csv").read_text()))
+    ]
+    assert all("published" in row["title"] and row["value"] for row in cells)
+    assert sum(row.get("game", "Mean / PPO") != "Mean / PPO" for row in cells) == 768
+    assert Path("report/errata.md").read_text().count("| Table ") == 14
+    Path("report/alone.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table_03}\end{document}"
+    )
+    compile_latex("report", "alone.tex")
+
+
+def test_a_table_by_hand():
+    data = dataset(
+        ("heist", "ppo", "", 1, 3), ("heist", "inda", "", 4, 6), ("heist", "exda", "", 5.001, 5.001),
+        ("maze", "ppo", "", 4, 4), ("maze", "inda", "", 2, ""), ("maze", "exda", "", 8, 4),
+        ("chaser", "ppo", "", -1, 1), ("chaser", "inda", "", 3, 3),
+    )  # fmt: skip
+    table = build_table(Cells(shipped("table_12"), data))
+    rows = shown(table)
+    assert [rows["Heist"][name] for name in ("PPO", "RAD", "InDA", "ExDA")] == [
+        "2.00 ± 1.41",
+        "–",
+        "*5.00 ± 1.41",
+        "*5.00 ± 0.00",
+    ]
+    assert rows["Maze"]["InDA"] == "2.00 (n=1)"
+    # (5/2 + 2/4) / 2 and (5/2 + 6/4) / 2: the mean of the ratios, not the ratio of the means.
+    assert [rows["Mean / PPO"][name] for name in ("InDA", "ExDA")] == [
+        "1.50 (2/6 games n=1)",
+        "*2.00 (2/6 games)",
+    ]
+    assert "incomplete" in table.title and "PPO's mean on chaser (train) is 0.00" in " ".join(table.notes)
+
+
+def test_runs_with_different_settings_are_never_pooled():
+    data = dataset(
+        ("heist", "ppo", "", 2), ("heist", "inda", "", 4), ("heist", "inda", "da.lr=0.1", 8),
+        ("maze", "ppo", "", 2), ("maze", "inda", "start.steps=80%", 9), ("maze", "drac", "ppo.lr=0.1", 3),
+        ("maze", "exda", "exda.lr=0.1", 5), ("maze", "exda", "exda.lr=0.2", 7),
+    )  # fmt: skip
+    table = build_table(Cells(shipped("table_12"), data))
+    rows, notes = shown(table), " ".join(table.notes)
+    assert (rows["Heist"]["InDA"], rows["Maze"]["InDA"], rows["Maze"]["ExDA"]) == ("*4.00", "–", "–")
+    assert "several settings fit" in notes and "ppo.lr=0.1" in notes
+    rows = shown(build_table(Cells(overview(data)[1], data)))
+    assert (rows["Heist"]["InDA, da.lr=0.1"], rows["Maze"]["ExDA, exda.lr=0.2"]) == ("*8.00", "7.00")
+
+
+def test_each_method_is_divided_by_the_ppo_that_shares_its_settings():
+    data = dataset(
+        *(
+            ("maze", method, f"steps={steps}", score)
+            for method, steps, score in (("ppo", 10, 2), ("ppo", 20, 4), ("rad", 10, 3), ("rad", 20, 5))
+        )
+    )
+    [row] = shown(build_table(Cells(overview(data)[0], data))).values()
+    assert list(row.values()) == ["1.00", "1.00", "*1.50", "1.25"]
+
+
+def test_the_aggregates_by_hand():
+    games = [np.array([0.0, 1, 2, 3]), np.array([4.0, 5, 6, 100])]
+    estimate = statistics.interquartile_mean(games)
+    assert estimate == statistics.interquartile_mean(games) and estimate.value == 3.5
+    assert 2 <= estimate.interval[0] < 3.5 < estimate.interval[1]
+    assert statistics.interquartile_mean([np.zeros(3), np.ones(3)]).interval == (
+        0.5,
+        0.5,
+    )  # games are not resampled
+    share, band = statistics.performance_profile(games, np.array([-1, 2.5, 50]))
+    assert share.tolist() == [1, 5 / 8, 1 / 8] and (band[0] <= share).all() and (share <= band[1]).all()
+
+
+@given(
+    st.lists(st.integers(0, 5), min_size=2, max_size=6), st.lists(st.integers(0, 5), min_size=2, max_size=6)
+)
+def test_probability_of_improvement_is_the_mann_whitney_share(ours, theirs):
+    expected = stats.mannwhitneyu(ours, theirs).statistic / len(ours) / len(theirs)
+    assert statistics.probability_of_improvement([np.array(ours)], [np.array(theirs)]).value == pytest.approx(
+        expected
+    )
+
+
+def test_the_scorecard_and_the_claims():
+    assert scorecard.standard_errors(Sample(9, 3, 1), Sample(4, 8, 4)) == 1  # 5 / sqrt(9 + 16)
+    games = shipped("table_13").parts[0].games
+
+    def verdicts(inda, settings=""):
+        data = dataset(
+            *(
+                (game, *line)
+                for game in games
+                for line in (("ppo", settings, 4, 5, 6), ("inda", settings, *inda))
+            )
+        )
+        for seed in (seed for config in data.configs for seed in config.seeds.values()):
+            seed.scores["test_lv"] = seed.scores["train"]
+        return shown(scorecard.claims(data, Catalog()))["InDA with crop lifts test-lv above PPO"][
+            "Verdict"
+        ], data
+
+    cases = [((8, 9, 10), ""), ((1, 2, 3), ""), ((1, 5, 10), ""), ((8, 9), ""), ((8, 9, 10), "steps=100")]
+    assert [verdicts(*case)[0] for case in cases] == ["supported", "contradicted", *["not enough data"] * 3]
+    card = scorecard.compare([shipped("table_12")], verdicts((8, 9, 10))[1])
+    [line] = [line for line in card.lines if line.labels[2:] == ["Heist", "PPO"]]
+    ours, theirs, difference, _ = line.cells
+    assert theirs.value == 9 and difference.value == pytest.approx(-4 / (1 / 3 + theirs.std**2 / 5) ** 0.5)
+
+
+CLEAN = "game,mode,method,augmentation,seed,split,score\nheist,easybg,ppo,none,0,train,8.5\npong,default,drq,shift+intensity,1,train,-1234.25\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234").encode(),
+        CLEAN.replace(",", "\t").replace("-1", "−1").encode(),
+        CLEAN.replace("8.5", '"8,5"').replace("-1234.25", '"-1234,25"').encode(),
+        CLEAN.replace("-1234.25", '"-1,234.25"').replace(",0,", ",0.0,").encode(),
+        ("Résultats,,,\n\n" + CLEAN.replace("\n", ",,\n,,,,,,,,\n")).encode("cp1252"),
+        CLEAN.title().replace(",", ", ").replace("None", "").encode(),
+        "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())).encode(),
+        (CLEAN + CLEAN).encode(),
+    ],
+)
+def test_a_spreadsheets_csv_reads_like_ours(saved):
+    Path("saved.csv").write_bytes(saved)
+    assert read_results(Path("saved.csv"), Catalog()) == read_results(
+        Path(write(CLEAN, "clean.csv")), Catalog()
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("seed", "trial"), "no column named seed"),
+        (CLEAN.replace("8.5", "8,5"), "bad.csv:2: more cells"),
+        (CLEAN.replace("8.5", "8.Mai"), "bad.csv:2: .*not a number"),
+        (CLEAN.replace("8.5", "8").replace("-1234.25", '"1,234"'), "bad.csv:3: .*decimal or a thousands"),
+        (CLEAN.replace("heist", "hiest"), "did you mean 'heist'"),
+        (CLEAN + "heist,easybg,ppo,none,0,train,2\n", "bad.csv:4: the same run and split as line 2"),
+        ("", "no column"),
+    ],
+)
+def test_an_unclear_csv_gets_a_message(text, message):
+    with pytest.raises(InputError, match=message):
+        read_results(Path(write(text, "bad.csv")), Catalog())
+
+
+def test_a_store_and_its_csv_give_the_same_tables_every_time(store):
+    rng = np.random.default_rng(0)
+    arguments = ("paper-main", "seed=[0,1,2]", "game=[heist,maze]")
+    invent_scores(plan_runs(load_sweep(arguments[0], arguments[1:])), store, lambda *_: rng.uniform(1, 9))
+    Path("scores.csv").write_text(cli("results", *arguments))
+    for out, source in (("first", ()), ("second", ()), ("from_csv", ("--results", "scores.csv"))):
+        cli("report", *arguments, "--out", out, *source)
+    assert all(
+        path.read_bytes() == Path("second", path.name).read_bytes() for path in Path("first").iterdir()
+    )
+    assert all(
+        path.read_bytes() == Path("from_csv", path.name).read_bytes()
+        for path in Path("first").glob("table_*")
+    )
+
+
+def test_the_drq_reports_label_what_they_cite(store):
+    rng = np.random.default_rng(0)
+    for name in ("drq", "atari-100k"):
+        invent_scores(plan_runs(load_sweep(name, ["seed=[0,1]"])), store, lambda *_: rng.uniform(100, 900))
+        cli("report", name, "seed=[0,1]", "--out", name)
+        assert "ncomplete" not in Path(name, "index.html").read_text()
+    atari, dmc = Path("atari-100k/atari_scores.md").read_text(), Path("drq/drq_scores_100k.md").read_text()
+    assert "DrQ (published)" in atari and "0.357" in atari and "0.268" in atari  # its printed mean and median
+    assert "759 ± 92" in dmc and "688" in dmc
+    compile_latex("drq"), compile_latex("atari-100k")
+
+
+def test_users_text_stays_text(store):
+    nasty = r"=a_b % c & d # $e$ {f} \g ~^ <script>document.title='hacked'</script> | é λ 中"
+    declared = {
+        "title": nasty,
+        "note": nasty,
+        "games": "maze",
+        "methods": {nasty: "ppo", f"[{nasty}": "oracle"},
+    }
+    write(json.dumps(declared), "my table & co.yaml")
+    write(json.dumps(declared | {"kind": "bars"}), "bars.yaml")
+    sweep = {
+        "name": nasty,
+        "grid": {"game": "maze", "method": ["ppo", "oracle"]},
+        "report": ["my table & co.yaml", "bars"],
+    }
+    invent_scores(plan_runs(load_sweep(write(json.dumps(sweep)))), store, lambda *_: 5.0)
+    cli("report", "sweep.yaml")
+    assert (
+        next(csv.DictReader(io.StringIO(Path("report/my_table___co.csv").read_text())))["column"]
+        == f"'{nasty}"
+    )
+    compile_latex("report")
+    page = in_a_browser("report/index.html")
+    assert page["title"] == nasty and nasty in page["text"]
+
+
+def in_a_browser(path):
+    """Open a page in Chromium, click its first score, and return what is then on show."""
+    needs("chromium")
+    probe = """<script>onload = () => {
+        const cell = document.querySelector("td details"), before = document.body.innerText;
+        cell.querySelector("summary").click();
+        const broken = [...document.images].filter(image => !image.naturalWidth).length;
+        const seen = {title: document.title, text: before, clicked: cell.innerText, images: document.images.length, broken};
+        document.body.textContent = "SEEN" + encodeURIComponent(JSON.stringify(seen)) + "SEEN";
+    }</script>"""
+    Path("elsewhere.html").write_text(Path(path).read_text() + probe)
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
+    command = [
+        "chromium",
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        *quiet,
+    ]
+    command += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={Path('profile').absolute()}"]
+    page = subprocess.run(
+        [*command, "--dump-dom", Path("elsewhere.html").absolute().as_uri()], capture_output=True, text=True
+    )
+    return json.loads(unquote(re.search("SEEN(.*?)SEEN", page.stdout)[1]))
+
+
+def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure():
+    sweep = write("""
+        include: paper
+        exclude:  # Heist's episodes are long, so it runs only where no other game will do
+          - {game: heist, augmentation: [color_jitter, grayscale, cutout_color, black, random_color+crop]}
+          - {game: heist, da.window: [[0, 0], [0, 20%], [80%, 100%]]}
+          - {game: heist, start.steps: 80%}
+          - {game: heist, method: [drac_pagrad, exdrac, exda_reinit, exda_value, rand_fm, oracle]}
+    """)
+    small = merged(
+        *TINY_SAC,
+        *TINY,
+        "steps=80",
+        "seed=0",
+        "eval.curve_every=100%",
+        "exda.epochs=1",
+        "sac.action_repeat=250",
+    )
+    arguments = (sweep, *merged(*small, "game=[chaser,ninja,heist,cartpole_swingup]"))
+    cli("run", *arguments)
+    cli("report", *arguments)
+    for number in range(1, 28):
+        table = Path(f"report/table_{number:02d}.csv").read_text()
+        assert "shortened runs" in table, number
+    assert all(
+        Path(f"report/figure_{number:02d}.{kind}").exists()
+        for number in range(1, 25)
+        for kind in ("pdf", "png")
+    )
+    compile_latex("report")
+    page = in_a_browser("report/index.html")
+    assert (page["images"], page["broken"]) == (26, 0) and "-ppo-s0-" in page["clicked"]
+    assert page["text"].count("Shortened runs") >= 27 + 18 and "-ppo-s0-" not in page["text"]

@@ -1,0 +1,208 @@
+"""`harness run` as a user meets it, on good days and bad."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from support import (
+    ROOT,
+    TINY_DQN,
+    TINY_SAC,
+    cli,
+    identical,
+    logs,
+    plan,
+    start,
+    status,
+    tiny_sweep,
+    until,
+    weights,
+    write,
+)
+
+import harness
+from harness.plan.runs import plan_runs
+from harness.store import Store, files
+
+FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
+OFTEN = {"HARNESS_CHECKPOINT_SECONDS": "0"}
+KILLS = int(os.environ.get("HARNESS_TEST_KILLS", 6))
+
+
+def test_a_sweep_runs_once_and_gives_its_results():
+    sweep = tiny_sweep(
+        "method=[ppo, inda, exda]",
+        "augmentation=crop",
+        "eval.curves=[train, distance]",
+        "eval.curve_every=50%",
+    )
+    assert status(sweep)["missing"] == 3 and "lack scores" in cli("results", sweep)
+    assert "miniature" in cli("run", sweep)
+    before = logs(Store())
+    assert "Nothing to do" in cli("run", sweep) and logs(Store()) == before
+    assert status(sweep)["done"] == 3 and json.loads(cli("plan", sweep, "--json"))["env_steps"] == 0
+
+    lines = cli("results", sweep).splitlines()
+    assert lines[0].startswith("game,mode,method,augmentation,seed,split,score,") and len(lines) == 1 + 3 * 3
+    frame, curves = harness.results(sweep), harness.curves(sweep)
+    assert frame.score.tolist() == [float(line.split(",")[6]) for line in lines[1:]]
+    assert curves.query("method == 'exda' and split == 'train'").epoch.tolist() == [0, 0, 1, 2]
+    assert curves.query("split == 'distance'").score.between(1e-12, 0.6932).all()
+
+    assert "reached 64" in cli("logs", "inda") and "fits 3 runs" in cli("logs", "chaser", expect=2)
+    cli("play", "exda", "--out", "agent.gif", "--frames", "5")
+    with Image.open("agent.gif") as film:
+        assert film.n_frames > 1 and film.width > 3 * 256
+
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    cli("tensorboard", sweep)
+    events = EventAccumulator(f"tensorboard/{frame.run[0]}").Reload()
+    assert [event.step for event in events.Scalars("training/loss")] == [16, 32, 48, 64]
+
+
+def test_random_kills_across_every_kind_of_stage_change_no_result():
+    """HARNESS_TEST_KILLS=200 makes this the long stress test."""
+    grids = [
+        dict(override.split("=") for override in overrides)
+        for overrides in (
+            ("method=[ucb_inda, drac_pagrad, ucb_exda]", "augmentation=crop", "steps=320", "exda.epochs=9"),
+            (*TINY_SAC, "method=[drq, exda]", "augmentation=random_conv"),
+            TINY_DQN,
+        )
+    ]
+    text = "grid:\n" + "".join(
+        "  - {" + ", ".join(f"{k}: {v}" for k, v in grid.items()) + "}\n" for grid in grids
+    )
+    sweep, rng, kills, round_ = tiny_sweep(extra=text), random.Random(0), 0, 0
+    assert harness.run(sweep, "calm")["done"] == 6
+    runs = plan_runs(harness.load_sweep(sweep))
+    while kills < KILLS:
+        store, round_ = Store(f"stormy{round_}"), round_ + 1
+        while True:
+            started = logs(store).count("starting")
+            process = start("run", sweep, "--store", store.root, env=OFTEN, start_new_session=True)
+            until(lambda: logs(store).count("starting") > started or process.poll() is not None)  # noqa: B023
+            time.sleep(rng.uniform(0, 3) if kills < KILLS else 0)
+            if kills < KILLS and process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            said = process.communicate()
+            if process.returncode != -signal.SIGKILL:
+                break
+            kills += 1
+        assert process.returncode == 0, said
+        assert cli("results", sweep, "--store", store.root) == cli("results", sweep, "--store", "calm")
+        assert all(identical(weights(run, store), weights(run, Store("calm"))) for run in runs)
+        shutil.rmtree(store.root)
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "cancel"])
+def test_stopping_keeps_progress(how):
+    sweep, gate = (
+        tiny_sweep("method=gated", "steps=480", "seed=[0, 1]", extra=FAULTS),
+        Path("gate").absolute(),
+    )
+    gate.touch()
+    process = start("run", sweep, "--runs-per-device", 1, env={"GATE": str(gate)}, start_new_session=True)
+    until(lambda: list(Path("runs").glob("stages/*/progress.json")))
+    if how == "cancel":
+        now = status(sweep)
+        assert (now["running"], now["queued"]) == (1, 1) and now["seconds_left"] > 0
+        assert "under way" in cli("clean", "--delete", expect=2)
+        assert "Cancelled" in cli("cancel", sweep)
+    else:
+        os.killpg(process.pid, signal.SIGINT)
+    out, err = process.communicate()
+    assert (process.returncode, err) == (130 if how == "ctrl-c" else 1, "") and "Progress is saved" in out
+    assert status(sweep)["missing"] == 2 and json.loads(cli("plan", sweep, "--json"))["env_steps"] < 960
+
+
+def test_two_commands_on_one_store_do_each_stage_once():
+    sweep = tiny_sweep("method=[ppo, exda]", "augmentation=crop", "seed=[0, 1, 2]")
+    processes = [start("run", sweep), start("run", sweep)]
+    assert all("6 done" in process.communicate()[0] and process.returncode == 0 for process in processes)
+    assert logs(Store()).count("starting") == len(Store().stage_names()) == 6 + 18
+
+
+def test_a_failing_run_stops_no_other():
+    grid = "grid:\n  - {method: [faulty, exda], faulty.fault: [nan, error, segfault], exda.teacher: faulty}\n  - {method: ppo}\n"
+    sweep = tiny_sweep("augmentation=crop", "eval.splits=train", extra=FAULTS + grid)
+    said = cli("run", sweep, expect=1)
+    assert "1 done, 6 failed" in said
+    assert all(
+        cause in said for cause in ("loss became nan at 16", "KeyError: 'made up'", "killed by SIGSEGV")
+    )
+    attempts = sorted(
+        files.read_json(path)["attempts"] for path in Path("runs").glob("stages/*/failure.json")
+    )
+    assert attempts == [1, 3, 3] and status(sweep)["failed"] == 6
+    assert "KeyError" in "".join(path.read_text() for path in Path("runs").glob("stages/*/log.txt"))
+
+
+def test_a_full_disk_gives_a_message_and_loses_nothing():
+    sweep = tiny_sweep("eval.splits=train")
+    cli("run", sweep)
+    finished = cli("results", sweep)
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000_000, 20_000_000))
+
+    arguments = (*(plan() and ["chaser.yaml"]), *TINY_DQN)  # its state takes 100 MB
+    assert "Finished work is safe" in cli("run", *arguments, preexec_fn=little_room, expect=1)
+    assert not list(Path("runs").glob("stages/*/.*.partial")) and status(*arguments)["missing"] == 1
+    assert cli("results", sweep) == finished and "1 done" in cli("run", *arguments)
+
+
+def test_cut_off_files_are_recovered_from():
+    sweep = tiny_sweep("method=[ppo, exda]", "augmentation=crop", "steps=80", "eval.splits=train")
+    cli("run", sweep, "--store", "calm")
+    cli("run", sweep, "method=ppo")
+    [folder] = Path("runs").glob("stages/ppo-*")
+    os.truncate(folder / "state-000000000064.pt", 5000)  # the teacher
+    os.truncate(folder / "metrics.jsonl", (folder / "metrics.jsonl").stat().st_size - 9)
+    next(Path("runs").glob("stages/eval-*/scores.json")).write_text('{"80": {"sco')
+    cli("run", sweep)
+    assert cli("results", sweep) == cli("results", sweep, "--store", "calm")
+    assert [record["step"] for record in Store().stage(folder.name).metrics()] == [16, 32, 48, 64]
+
+
+def test_cleaning_keeps_all_that_results_and_unfinished_runs_need():
+    sweep = tiny_sweep(
+        "method=[ppo, exda]",
+        "augmentation=crop",
+        "steps=160",
+        "eval.curves=train",
+        "eval.curve_every=50%",
+        "eval.splits=train",
+    )
+    cli("run", sweep)
+    results, curves = cli("results", sweep), cli("results", sweep, "--curves")
+
+    def kept():
+        return sorted(path.stem.replace("-000000000", " ") for path in Path("runs").glob("stages/*/*.pt"))
+
+    before = kept()
+    assert "Nothing was deleted" in cli("clean") and kept() == before
+    cli("clean", "--delete")
+    assert kept() == ["state 002", "state 128", "state 160"] != before
+    cli("clean", "--delete", "--states")
+    assert kept() == ["weights 002", "weights 128", "weights 160"]
+    assert (cli("results", sweep), cli("results", sweep, "--curves")) == (results, curves)
+    assert json.loads(cli("plan", sweep, "--json", "eval.splits=test_lv"))["env_steps"] == 0
+
+
+def test_a_store_from_a_later_release_is_refused():
+    write('{"format": 99}', "runs/store.json")
+    assert "format 99" in cli("status", "demo", expect=2)
+
+
+def test_doctor_finds_a_working_installation():
+    verdicts = {line.split()[1]: line.split()[0] for line in cli("doctor").splitlines()}
+    assert [verdicts[name] for name in ("Install", "Procgen", "Rendering", "Atari", "Store")] == ["ok"] * 5

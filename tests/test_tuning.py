@@ -1,0 +1,137 @@
+import json
+import math
+import os
+import signal
+from pathlib import Path
+
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from support import ROOT, cli, invent_scores, logs, start, tiny_sweep, until, write
+
+from harness import InputError, games, load_sweep
+from harness.envs.procgen import level_range
+from harness.errors import StageError
+from harness.plan.runs import plan_runs
+from harness.store import Store
+from harness.tune.file import load_study
+from harness.tune.search import Search
+
+BASE = "grid: {game: [heist, maze], method: inda, augmentation: crop}\n"
+RANGE = BASE + "search: {da.lr: {low: 1e-6, high: 1, log: true}}\n"
+
+
+def in_the_journal(store):
+    [journal] = store.root.glob("studies/*/journal.log")
+    return optuna.load_study(study_name=None, storage=JournalStorage(JournalFileBackend(str(journal))))
+
+
+def finish(search, store, ppo=2.0):
+    """Drive a study with made-up scores that peak at a learning rate of 1e-4."""
+
+    def score(run, split, mark):
+        lr = run.stages[-1].spec["method"]["settings"].get("lr")
+        return ppo if lr is None else 8 - abs(math.log10(lr) + 4)
+
+    while search.tasks(store):
+        running = [trial for trial in search.trials(store) if trial.state == "running"]
+        invent_scores(search.baseline + search.runs(running[0]), store, score)
+    return search.trials(store)
+
+
+def test_the_shipped_grids_are_the_papers_and_share_their_teachers():
+    assert (load_study("tune-da").trials, load_study("tune-exda").trials) == (15, 9)
+    study = load_study("tune-exda")
+    teachers = {run.stages[0].name for point in study.grid_points() for run in study.runs(point)}
+    assert teachers == {run.stages[0].name for run in study.baseline()}
+
+
+def test_tuning_sees_no_seed_or_level_of_the_final_tables():
+    study = load_study("tune-da")
+    [final] = plan_runs(load_sweep(write("grid: {game: heist}")))
+    used = [level_range(games.world(**measurement.stage.spec["world"])) for measurement in final.finals]
+    for run in study.runs(study.corner) + study.baseline():
+        for spec in (run.stages[0].spec, run.finals[0].stage.spec):
+            assert run.seed >= 1000 and level_range(games.world(**spec["world"])).start >= max(
+                r.stop for r in used
+            )
+
+
+def test_tpe_homes_in_and_a_trials_value_is_its_ratio_to_ppo(store):
+    trials = finish(Search(load_study(write(RANGE + "trials: 30\nparallel: 2"))), store)
+    misses = [abs(math.log10(trial.params["da.lr"]) + 4) for trial in trials]
+    assert [trial.values for trial in trials] == [[pytest.approx((8 - miss) / 2)] for miss in misses]
+    assert len(set(misses)) == 30 and min(misses) < 0.2 and sum(misses[-10:]) / 10 < sum(misses[:7]) / 7
+    assert in_the_journal(store).best_value == max(trial.values[-1] for trial in trials)
+
+
+def test_pruning_stops_lagging_trials_early(store):
+    search = Search(load_study(write(RANGE + "sampler: random\ntrials: 14\nparallel: 1\nprune: [20%, 50%]")))
+    trials = finish(search, store)
+    pruned = [trial for trial in trials if trial.state == "pruned"]
+    assert pruned and all(len(trial.values) < 3 for trial in pruned)
+    assert max(trials, key=lambda trial: trial.values[-1]).state == "complete"
+    assert search.runs(type(trials[0])(0, trials[0].params))[0].finals[0].marks == (611 * 8192,)
+
+
+def test_the_budget_is_a_total_and_a_damaged_journal_is_mended(store):
+    path = write(RANGE + "sampler: random\ntrials: 3")
+    first = finish(Search(load_study(path)), store)
+    assert finish(Search(load_study(path)), store) == first
+    [journal] = store.root.glob("studies/*/journal.log")
+    journal.write_bytes(journal.read_bytes().replace(b"\n", b"", 1)[:-20])
+    Path(f"{journal}.lock").symlink_to(journal)
+    more = finish(Search(load_study(path, ["trials=5"])), store)
+    assert more[:3] == first and len(more) == 5
+    assert sorted(trial.value for trial in in_the_journal(store).trials) == sorted(
+        trial.values[-1] for trial in more
+    )
+
+
+def test_a_baseline_at_zero_gives_no_silent_ratio(store):
+    with pytest.raises(StageError, match=r"PPO scores 0\.00 on heist"):
+        finish(Search(load_study(write(RANGE))), store, ppo=0.0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("search: {da.lrr: [1, 2]}", "sweep.yaml:2: .*did you mean 'da.lr'"),
+        ("search: {da.lr: {low: 1, high: 1e-3}}", "low below high"),
+        ("search: {da.lr: {low: 1e-5}}", "high"),
+        ("search: {exda.lr: [1e-3, 1e-4]}", "no method of this study uses exda.lr"),
+        ("search: {da.lr: {low: 1e-5, high: 1}}\nsampler: grid", "needs a list"),
+        ("search: {da.lr: [1, 2]}\nprune: [5M]", "percentages"),
+        ("search: {da.lr: [1, 2]}\nsampler: bayes", "sweep.yaml:3"),
+        ("search: {seed: [1, 2]}", "belongs in the grid"),
+    ],
+)
+def test_a_faulty_study_gets_a_message(text, message):
+    with pytest.raises(InputError, match=message):
+        load_study(write(BASE + text))
+
+
+def test_a_real_study_outlives_a_kill_and_failing_trials_and_feeds_a_sweep():
+    search = "search: {faulty.fault: [none, nan, error], ppo.lr: [1e-4, 1e-3]}\nsampler: grid\n"
+    study = tiny_sweep(
+        "method=faulty", "seed=7", name="study.yaml", extra=f"plugins: {ROOT}/tests/faults.py\n{search}"
+    )
+    process = start("tune", study, start_new_session=True)
+    until(lambda: "reached" in logs(Store()))
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    said = cli("tune", study)
+    states = [
+        trial.state.name
+        for trial in sorted(in_the_journal(Store()).trials, key=lambda t: t.user_attrs["trial"])
+    ]
+    assert states == ["COMPLETE"] * 2 + ["FAIL"] * 4 and "loss became nan" in said
+    assert json.loads(cli("status", study, "--json"))["done"] == 2
+    assert all(
+        Path("tuning/study", name).stat().st_size for name in ("trials.tex", "trials.csv", "trials.pdf")
+    )
+    sweep = write(f"include: tuning/study/best.yaml\nplugins: {ROOT}/tests/faults.py\ngrid: {{game: maze}}")
+    assert (
+        plan_runs(load_sweep(sweep))[0].stages[0].spec["ppo"]["lr"]
+        == in_the_journal(Store()).best_params["ppo.lr"]
+    )
