@@ -41,9 +41,7 @@ def ppo(cleanrl: str | None = None) -> None:
         with tempfile.TemporaryDirectory() as folder:
             output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
         peer = int(re.findall(r"SPS: (\d+)", output)[-1])
-        print(
-            f"CleanRL on heist: {peer:,} steps/s, so the harness is {rates['heist', ()] / peer:.1f} times as fast"
-        )
+        print(f"CleanRL on heist: {peer:,} steps/s, a ratio of {rates['heist', ()] / peer:.1f}")
 
 
 def sweeps() -> None:
@@ -55,9 +53,7 @@ def sweeps() -> None:
             rollouts, warm_up = (50, 10) if ON_GPU else (rollouts, warm_up)
             settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
             with trained("--runs-per-device", count, **settings) as (store, _):
-                print(
-                    f"{count} runs of {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s in all"
-                )
+                print(f"{count} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
 
 
 def exda() -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.execute.local import open_launch, run_here
+from harness.execute.local import Order, run_here
 from harness.execute.status import survey_status
-from harness.execute.supervisor import Runs, Supervisor
+from harness.execute.supervisor import Supervisor
 from harness.plan.runs import plan_runs
 from harness.report import rows
 from harness.store import Store
@@ -26,8 +26,9 @@ def run(sweep: Source, store: str | Path = "runs", overrides: Iterable[str] = ()
     """Do a sweep's missing work on this machine, and return how many runs are in each state."""
     sweep, opened = _sweep(sweep, overrides), Store(store)
     runs = plan_runs(sweep)
-    supervisor = Supervisor(Runs(runs), opened)
-    if not run_here(supervisor, open_launch(opened, sweep.path, sweep.catalog, runs)) and supervisor.signal:
+    order = Order.of(sweep, runs)
+    supervisor = Supervisor(order.work, opened)
+    if not run_here(supervisor, order) and supervisor.signal:
         raise KeyboardInterrupt
     return survey_status(runs, opened).counts
 

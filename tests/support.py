@@ -99,7 +99,7 @@ def logs(store):
 
 
 def invent_scores(runs, store, score):
-    """Fill a store with made-up scores, for tests of reporting alone. `score` gets a run, a split and a mark."""
+    """Fill a store with made-up scores. `score` gets a run, a split and a mark."""
     for run in runs:
         for measurement in run.measurements:
             folder = store.stage(measurement.stage.name)

@@ -75,10 +75,9 @@ def test_cutout(name):
 
 def test_random_conv():
     kernels = rng().normal((3, 3, 3, 3)).double().numpy() * math.sqrt(2 / 54)
-    exact = np.array([
-        np.stack([sum(signal.correlate2d(image[..., i], k[o, i], "same") for i in range(3)) for o in range(3)], -1)
-        for image, k in zip(IMAGES, kernels, strict=True)
-    ])  # fmt: skip
+    exact = np.zeros(IMAGES.shape)
+    for n, out, into in np.ndindex(COUNT, 3, 3):
+        exact[n, ..., out] += signal.correlate2d(IMAGES[n, ..., into], kernels[n, out, into], "same")
     assert np.allclose(applied("random_conv", range="float"), exact, atol=1e-3)
     clear = np.abs(exact - exact.round()) > 1e-3
     assert np.array_equal(applied("random_conv")[clear], np.trunc(exact)[clear] % 256)

@@ -304,7 +304,7 @@ def test_the_evaluation_protocol():
 
 
 def test_an_evaluation_counts_each_environments_first_episodes(store, backend, monkeypatch):
-    """Against a plain loop that never drops an environment. The policy is uniform, so batches cannot matter."""
+    """Against a plain loop that never drops an environment, with a uniform policy."""
     from harness import games
     from harness.envs.procgen import Procgen
     from harness.learn import evaluation
@@ -329,7 +329,7 @@ def test_an_evaluation_counts_each_environments_first_episodes(store, backend, m
 
 
 def test_ppo_learns(store, backend):
-    """One level of Maze, in which a random agent needs many steps to reach the cheese and a good one a few."""
+    """One level of Maze, which takes a random agent about 300 steps and a good one a few."""
     [run] = plan(
         "game=maze",
         "levels.first=11",

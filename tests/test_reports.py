@@ -65,7 +65,8 @@ def compile_latex(folder, name="paper.tex"):
     needs("pdflatex")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", name]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert result.returncode == 0 and "Overfull \\hbox" not in result.stdout, result.stdout[-3000:]
+    assert result.returncode == 0, result.stdout[-3000:]
+    return result.stdout
 
 
 def test_the_aggregator_reproduces_the_recomputed_averages():
@@ -190,11 +191,15 @@ def test_the_scorecard_and_the_claims():
     assert [verdicts(*case)[0] for case in cases] == ["supported", "contradicted", *["not enough data"] * 3]
     card = scorecard.compare([shipped("table_12")], verdicts((8, 9, 10))[1])
     [line] = [line for line in card.lines if line.labels[2:] == ["Heist", "PPO"]]
-    ours, theirs, difference, _ = line.cells
+    _, theirs, difference, _ = line.cells
     assert theirs.value == 9 and difference.value == pytest.approx(-4 / (1 / 3 + theirs.std**2 / 5) ** 0.5)
 
 
-CLEAN = "game,mode,method,augmentation,seed,split,score\nheist,easybg,ppo,none,0,train,8.5\npong,default,drq,shift+intensity,1,train,-1234.25\n"
+CLEAN = """\
+game,mode,method,augmentation,seed,split,score
+heist,easybg,ppo,none,0,train,8.5
+pong,default,drq,shift+intensity,1,train,-1234.25
+"""
 
 
 @pytest.mark.parametrize(
@@ -297,7 +302,8 @@ def in_a_browser(path):
         const cell = document.querySelector("td details"), before = document.body.innerText;
         cell.querySelector("summary").click();
         const broken = [...document.images].filter(image => !image.naturalWidth).length;
-        const seen = {title: document.title, text: before, clicked: cell.innerText, images: document.images.length, broken};
+        const images = document.images.length;
+        const seen = {title: document.title, text: before, clicked: cell.innerText, images, broken};
         document.body.textContent = "SEEN" + encodeURIComponent(JSON.stringify(seen)) + "SEEN";
     }</script>"""
     Path("elsewhere.html").write_text(Path(path).read_text() + probe)
@@ -325,7 +331,10 @@ def in_a_browser(path):
 def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure():
     sweep = write("""
         include: paper
-        exclude:  # Heist's episodes are long, so it runs only where no other game will do
+        per_game:  # Heist's episodes are long, so it runs only where no other game will do
+          heist: {eval.splits: train}
+        exclude:
+          - {game: jumper, mode: easybg}
           - {game: heist, augmentation: [color_jitter, grayscale, cutout_color, black, random_color+crop]}
           - {game: heist, da.window: [[0, 0], [0, 20%], [80%, 100%]]}
           - {game: heist, start.steps: 80%}
@@ -340,7 +349,7 @@ def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure()
         "exda.epochs=1",
         "sac.action_repeat=250",
     )
-    arguments = (sweep, *merged(*small, "game=[chaser,ninja,heist,cartpole_swingup]"))
+    arguments = (sweep, *merged(*small, "game=[chaser,fruitbot,jumper,heist,cartpole_swingup]"))
     cli("run", *arguments)
     cli("report", *arguments)
     for number in range(1, 28):
@@ -351,7 +360,7 @@ def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure()
         for number in range(1, 25)
         for kind in ("pdf", "png")
     )
-    compile_latex("report")
+    assert "Overfull" not in compile_latex("report")
     page = in_a_browser("report/index.html")
     assert (page["images"], page["broken"]) == (26, 0) and "-ppo-s0-" in page["clicked"]
     assert page["text"].count("Shortened runs") >= 27 + 18 and "-ppo-s0-" not in page["text"]

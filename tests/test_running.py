@@ -132,9 +132,10 @@ def test_two_commands_on_one_store_do_each_stage_once():
 
 
 def test_a_failing_run_stops_no_other():
-    grid = "grid:\n  - {method: [faulty, exda], faulty.fault: [nan, error, segfault], exda.teacher: faulty}\n  - {method: ppo}\n"
+    faulty = "{method: [faulty, exda], faulty.fault: [nan, error, segfault], exda.teacher: faulty}"
+    grid = f"grid: [{faulty}, {{method: ppo}}]"
     sweep = tiny_sweep("augmentation=crop", "eval.splits=train", extra=FAULTS + grid)
-    said = cli("run", sweep, expect=1)
+    said = cli("run", sweep, "--runs-per-device", 4, expect=1)  # so that processes are shared
     assert "1 done, 6 failed" in said
     assert all(
         cause in said for cause in ("loss became nan at 16", "KeyError: 'made up'", "killed by SIGSEGV")

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -129,7 +130,9 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
         slurm("scontrol", "update", "nodename=node0", "state=down", "reason=test")
         kill("")
         until(lambda: subprocess.run(["scontrol", "listpids", job], capture_output=True).returncode)
-        slurm("scontrol", "update", "nodename=node0", "state=resume")
+        subprocess.run(
+            ["scontrol", "update", "nodename=node0", "state=resume"]
+        )  # unless it is back by itself
 
     def kill(*words):
         for pid in [pid for word in words for pid in pids_of(job, word)]:
@@ -154,7 +157,7 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
     # Two attempts at once would interleave their steps, and one that lost work would go back further.
     [path] = Path("runs").glob("stages/ppo-*/metrics.jsonl")
     steps = [json.loads(line)["step"] for line in path.read_text().splitlines()]
-    assert {later - earlier for earlier, later in zip(steps, steps[1:], strict=False)} <= {0, 16}
+    assert {later - earlier for earlier, later in pairwise(steps)} <= {0, 16}
     assert logs(Store()).count("starting from 0") == 2  # the teacher and the student
 
 

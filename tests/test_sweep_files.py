@@ -66,7 +66,15 @@ def test_overriding_a_game_picks_the_parts_that_have_it():
     assert {run.game for run in plan_runs(load_sweep("demo", ["game=[chaser,miner]"]))} == {"chaser", "miner"}
 
 
-CLEAN = "grid:\n  game: [heist]\n  method: [inda]\n  augmentation: [random_conv]\nset:\n  steps: 25000000\n  da: {lr: 0.0001}\n"
+CLEAN = """\
+grid:
+  game: [heist]
+  method: [inda]
+  augmentation: [random_conv]
+set:
+  steps: 25000000
+  da: {lr: 0.0001}
+"""
 
 
 @pytest.mark.parametrize(
@@ -170,8 +178,11 @@ def test_counts_round_trip(number):
 
 
 KEYS = st.sampled_from(list(Catalog().defaults))
-WORDS = "0 1 2 7 -1 64 1e-4 25M 1e99 0% 50% 100% 300% true null '' heist jumper pong walker_walk easy easybg-3 easy-test"
-WORDS += " inda exda ucb_exda oracle rand_fm rad drq sac_state exdrac crop none crop+flip test_bg distance frozen {} *x"
+WORDS = """
+    0 1 2 7 -1 64 1e-4 25M 1e99 0% 50% 100% 300% true null '' {} *x heist jumper pong walker_walk
+    easy easybg-3 easy-test inda exda ucb_exda oracle rand_fm rad drq sac_state exdrac
+    crop none crop+flip test_bg distance frozen
+"""
 SCALARS = st.sampled_from(WORDS.split())
 VALUES = SCALARS | st.lists(SCALARS, max_size=3).map(lambda items: f"[{', '.join(items)}]")
 

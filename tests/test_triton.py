@@ -70,12 +70,14 @@ from triton.backends.compiler import GPUTarget
 from harness.learn.kernels import gpu
 
 def build(kernel, types, **constants):
-    signature = {name: "constexpr" if name in constants else types.get(name, "*bf16") for name in kernel.arg_names}
-    return triton.compile(triton.compiler.ASTSource(kernel, signature, constants), GPUTarget("cuda", 90, 32)).asm
+    types = types | dict.fromkeys(constants, "constexpr")
+    signature = {name: types.get(name, "*bf16") for name in kernel.arg_names}
+    source = triton.compiler.ASTSource(kernel, signature, constants)
+    return triton.compile(source, GPUTarget("cuda", 90, 32)).asm
 
 types = {"count": "i32", "bias": "*fp32", "partials": "*fp32", "winners": "*i8"}
-for side, inputs, outputs in ((64, 3, 16), (32, 16, 16), (16, 32, 32)):
-    shape = dict(side=side, pad=1, inputs=inputs, outputs=outputs, depth=max(inputs, 32 * (inputs == 3)), relu=inputs > 3)
+for side, inputs, outputs, depth in ((64, 3, 16, 32), (32, 16, 16, 16), (16, 32, 32, 32)):
+    shape = dict(side=side, pad=1, inputs=inputs, outputs=outputs, depth=depth, relu=inputs > 3)
     for kernel, absent in ((gpu._convolve, {"mask": None}), (gpu._weight_gradient, {})):
         ptx = build(kernel, types, size=gpu.PIXELS, **shape, **absent)["ptx"]
         assert "mma" in ptx and "atom." not in ptx

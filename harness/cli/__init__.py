@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from harness.cli import inspecting, reporting, running, upkeep
+from harness.cli import inspecting, reporting, running, tuning, upkeep
 from harness.errors import InputError, StageError
 from harness.store import files
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(inspecting.plan, running.run, inspecting.status, inspecting.logs, running.cancel, running.tune),
+    *(inspecting.plan, running.run, inspecting.status, inspecting.logs, running.cancel, tuning.tune),
     *(
         reporting.results,
         reporting.report,

@@ -49,10 +49,6 @@ def open_sweep(name: str, overrides: list[str] | None) -> tuple[Sweep, list[Run]
     return sweep, plan_runs(sweep)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def duration(seconds: float) -> str:
     for unit, size in (("h", 3600), ("min", 60)):
         if seconds >= 1.5 * size:

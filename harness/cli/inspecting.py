@@ -18,7 +18,6 @@ from harness.cli.common import (
     err,
     open_sweep,
     out,
-    plural,
     rejoin,
     show_grid,
     show_table,
@@ -29,6 +28,7 @@ from harness.execute.status import STATES, Activity, RunStatus, Status, survey_s
 from harness.plan import costs
 from harness.plan.stages import DISTILLING
 from harness.plan.tasks import Survey
+from harness.report.table import plural
 from harness.store import Store
 from harness.store.launches import find_run
 from harness.tune.file import is_study, load_study

@@ -15,13 +15,13 @@ from harness.cli.common import (
     err,
     open_sweep,
     out,
-    plural,
     rejoin,
     show_table,
 )
 from harness.errors import InputError
 from harness.plan.runs import plan_runs
 from harness.report import rows
+from harness.report.table import plural
 from harness.store import Store
 from harness.store.launches import find_run
 from harness.sweep.file import load_sweep

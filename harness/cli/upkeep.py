@@ -34,8 +34,8 @@ def clean(
 ) -> None:
     """Show what takes a store's space. Scores, final weights and unfinished runs are always kept."""
     opened, doomed = Store(store), {Use.SPARE, *[Use.STATES] * states}
-    if delete and ((activity := Activity.of(opened)).launches or activity.problem):
-        raise InputError(f"work may be under way in {opened.root}; wait for it or cancel it first")
+    if delete and Activity.of(opened).known().launches:
+        raise InputError(f"work is under way in {opened.root}; wait for it or cancel it first")
     found = list(classify(opened))
     sizes = Counter[Use]()
     for _, path, use in found:

@@ -1,23 +1,39 @@
 """Starts work on this machine."""
 
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from harness.execute.supervisor import Supervisor, Work
+from harness.execute.supervisor import Runs, Supervisor, Work
 from harness.plan.stages import Run
 from harness.store import Store
 from harness.store.launches import Launch
-from harness.sweep.catalog import Catalog
+from harness.sweep.file import Sweep
 
 
-def open_launch(store: Store, source: Path, catalog: Catalog, runs: list[Run], **record: Any) -> Launch:
-    store.create()
-    for plugin in catalog.plugins.values():
-        store.keep_plugin(plugin.digest, plugin.source)
-    launch = Launch.create(store, {"source": str(source), **record})
-    launch.add_runs(run.record() for run in runs)
-    return launch
+@dataclass(frozen=True)
+class Order:
+    """What a command asks for."""
+
+    work: Work
+    sweep: Sweep
+    runs: list[Run]  # those that are known beforehand
+    plain: bool = False
+    study: str | None = None
+
+    @classmethod
+    def of(cls, sweep: Sweep, runs: list[Run], plain: bool = False) -> "Order":
+        return cls(Runs(runs), sweep, runs, plain)
+
+    def place(self, store: Store, **more: Any) -> Launch:
+        store.create()
+        for plugin in self.sweep.catalog.plugins.values():
+            store.keep_plugin(plugin.digest, plugin.source)
+        launch = Launch.create(
+            store, {"source": str(self.sweep.path), "plain": self.plain, "study": self.study} | more
+        )
+        launch.add_runs(run.record() for run in self.runs)
+        return launch
 
 
 def forgive(work: Work, store: Store) -> None:
@@ -28,8 +44,9 @@ def forgive(work: Work, store: Store) -> None:
             store.stage(task.stage.name).forgive()
 
 
-def run_here(supervisor: Supervisor, launch: Launch, tick: Callable[[], None] = lambda: None) -> bool:
+def run_here(supervisor: Supervisor, order: Order, tick: Callable[[], None] = lambda: None) -> bool:
     """Returns whether it ran to the end, and was neither interrupted nor cancelled."""
+    launch = order.place(supervisor.store)
 
     def watch() -> None:
         if launch.ending:

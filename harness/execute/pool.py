@@ -14,7 +14,7 @@ from harness.plan.costs import memory_bytes
 from harness.plan.tasks import Task
 from harness.store import Store
 
-TASKS_PER_CPU_PROCESS = 2  # more would queue for the interpreter's lock
+MAX_CPU_PROCESSES = 32
 CORES_PER_GPU_TASK = 4
 MAX_TASKS_PER_GPU = 4
 _SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}
@@ -50,7 +50,7 @@ class Worker:
 
 
 class Pool:
-    """One process for each GPU, or a few for the CPU. They start when there is work for them."""
+    """One process for each GPU, or else one for each core. They start when there is work for them."""
 
     def __init__(self, store: Store, runs_per_device: int | None, plain: bool) -> None:
         self._store, self._asked, self._plain = store, runs_per_device, plain
@@ -69,8 +69,11 @@ class Pool:
             fitting = min(max(cores // machine.gpus // CORES_PER_GPU_TASK, 1), MAX_TASKS_PER_GPU)
             self._seats = [self._asked or fitting] * machine.gpus
         else:
-            whole, rest = divmod(self._asked or min(cores, 32), TASKS_PER_CPU_PROCESS)
-            self._seats = [TASKS_PER_CPU_PROCESS] * whole + [rest] * bool(rest)
+            # Threads of one process would queue for the interpreter's lock, so they come only if asked for.
+            processes = min(cores, MAX_CPU_PROCESSES, self._asked or cores)
+            self._seats = [
+                len(range(first, self._asked or processes, processes)) for first in range(processes)
+            ]
 
     @property
     def running(self) -> dict[str, Task]:

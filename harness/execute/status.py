@@ -1,7 +1,8 @@
 """The state of each run, from the store and the queue together."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from harness.execute.slurm import commands, jobs
@@ -33,12 +34,27 @@ class Activity:
             queue, problem = {}, error
         return cls([launch for launch in held if held[launch] or launch in queue], queue, problem)
 
+    def known(self) -> "Activity":
+        """For callers that must not act on a guess."""
+        if self.problem:
+            raise self.problem
+        return self
+
     @property
     def job_count(self) -> int:
         return sum(map(len, self.jobs.values()))
 
-    def goals(self) -> set[str]:
-        return {record["goal"] for launch in self.launches for record in launch.runs()}
+    @cached_property
+    def _promised(self) -> dict[str, set[int]]:
+        marks: dict[str, set[int]] = defaultdict(set)
+        for record in (record for launch in self.launches for record in launch.runs()):
+            for _, stage, wanted in (*record["finals"], *record["curves"]):
+                marks[stage].update(wanted)
+        return marks
+
+    def covers(self, run: Run) -> bool:
+        """Whether these launches will give all that a run wants, whichever sweeps they came from."""
+        return all(self._promised[wanted.stage.name].issuperset(wanted.marks) for wanted in run.measurements)
 
     def from_source(self, source: Path) -> list[Launch]:
         return [launch for launch in self.launches if launch.record["source"] == str(source)]
@@ -70,12 +86,12 @@ class Status:
 
 
 def _crashes(store: Store, activity: Activity) -> dict[str, str]:
-    """The cause for each goal whose latest launch broke down as a whole."""
+    """The cause for each run whose latest launch broke down as a whole."""
     causes: dict[str, str] = {}
     for launch in launches(store) if activity.problem is None else ():
         cause = None if launch in activity.launches else jobs.crash_of(launch)
         if cause or causes:
-            causes |= {record["goal"]: cause or "" for record in launch.runs()}
+            causes |= {record["name"]: cause or "" for record in launch.runs()}
     return causes
 
 
@@ -99,7 +115,7 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
                 failures[task] = cause
         left[task] = amount * unit
 
-    queued, crashes = (activity.goals(), _crashes(store, activity)) if survey.tasks else (set(), {})
+    crashes = _crashes(store, activity) if survey.tasks else {}
     for run in runs:
         needs = survey.needs[run.name]
         cause = next((failures[task] for task in needs if task in failures), "")
@@ -109,10 +125,10 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
             state = "failed"
         elif not running.isdisjoint(needs):
             state = "running"
-        elif queued and run.goal in queued:
+        elif activity.launches and activity.covers(run):
             state = "queued"
         else:
-            cause = crashes.get(run.goal, "") if crashes else ""
+            cause = crashes.get(run.name, "")
             state = "failed" if cause else "missing"
         status.runs.append(RunStatus(run, state, sum(left[task] for task in needs), cause))
     if left:
@@ -121,11 +137,8 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
     return status
 
 
-def cancel(store: Store, source: Path) -> list[Launch]:
+def cancel_launches(activity: Activity, source: Path) -> list[Launch]:
     """Stop every launch of a sweep or study file. Its stages save their progress as they stop."""
-    activity = Activity.of(store)
-    if activity.problem:
-        raise activity.problem
     for launch in (found := activity.from_source(source)):
         launch.end("cancelled")  # first, so that no job submits another
         if launch in activity.jobs:

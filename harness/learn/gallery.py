@@ -12,12 +12,16 @@ from harness.envs.procgen import Procgen, level_range
 from harness.learn.components import augmentation
 from harness.learn.rng import Rng
 
-_LEVEL = 5
+_LEVEL = 17
+_RUN_AND_JUMP = np.array([8])
 
 
 def _frame(game: str, split: str) -> np.ndarray:
     world = games.world(game, "easybg", split)
-    return Procgen(world, 1, 0, levels=level_range(world)[_LEVEL : _LEVEL + 1]).frames.copy()
+    envs = Procgen(world, 1, 0, levels=level_range(world)[_LEVEL : _LEVEL + 1])
+    for _ in range(18 if game == "coinrun" else 0):  # away from the wall at which it starts
+        envs.step(_RUN_AND_JUMP)
+    return envs.frames.copy()
 
 
 def main() -> None:

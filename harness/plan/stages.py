@@ -123,18 +123,13 @@ class Run:
     def is_shortened(self) -> bool:
         return games.is_shortened(self.game, self.steps)
 
-    @property
-    def goal(self) -> str:
-        """Equal for two runs that need the very same work."""
-        return digest(self.name + "".join(f"{curve.stage.name}{curve.marks}" for curve in self.curves))
-
     def record(self) -> dict[str, Any]:
         """What a store keeps, so that a run can be found by its name alone."""
         stages = [[stage.name, leg.end] for stage, leg in zip(self.stages, self.legs, strict=True)]
         finals, curves = (
             [[m.split, m.stage.name, m.marks] for m in kind] for kind in (self.finals, self.curves)
         )
-        return {"name": self.name, "goal": self.goal, "stages": stages, "finals": finals, "curves": curves}
+        return {"name": self.name, "stages": stages, "finals": finals, "curves": curves}
 
     def labels(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("game", "mode", "method", "augmentation", "seed")}

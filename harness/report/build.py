@@ -15,10 +15,11 @@ from harness.report.cells import Cells
 from harness.report.dataset import Dataset
 from harness.report.declaration import PICTURES as PICTURE_KINDS
 from harness.report.declaration import TABLES, Declaration
-from harness.report.figures import NEEDS_STORE, build_figure
+from harness.report.figures import build_figure
 from harness.report.formats import latex_text
+from harness.report.panels import NEEDS_STORE
 from harness.report.pictures import PICTURES
-from harness.report.table import Table
+from harness.report.table import Table, plural
 from harness.report.tables import build_table
 from harness.sweep.catalog import Catalog
 
@@ -53,7 +54,7 @@ class Report:
         return tables
 
     def draw(self, declaration: Declaration) -> Drawn:
-        notes = [declaration.note] * bool(declaration.note)
+        notes = [declaration.note] if declaration.note else []
         drawn = Drawn(declaration.name, declaration.title, declaration.number, notes)
         for suffix in ("pdf", "png"):  # an earlier report's must not pass for this one's
             (self.out / f"{declaration.name}.{suffix}").unlink(missing_ok=True)
@@ -75,7 +76,7 @@ class Report:
                 figure = build_figure(cells)
             canvas.save(figure, self.out / declaration.name)
         if needs_store and (seeds := cells.caveats.usual_seeds):
-            notes.insert(0, f"Mean ± standard deviation over {seeds} seed{'s' * (seeds != 1)}.")
+            notes.insert(0, f"Mean ± standard deviation over {plural(seeds, 'seed')}.")
         notes += cells.caveats.notes()
         drawn.width = figure.get_figwidth()
         return drawn

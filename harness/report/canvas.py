@@ -4,6 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from matplotlib.figure import Figure
 
 from harness.report.declaration import CITED, Column
 
+Pen = dict[str, Any]
 # Okabe and Ito's palette, then colours of Paul Tol's: both are made for colour-blind readers.
 COLOURS = {
     **dict.fromkeys(("ppo", "sac", "dqn"), "#000000"),
@@ -33,17 +35,7 @@ COLOURS = {
     "exda_inda": "#661100",
     "exda_inda_reinit": "#6699CC",
 }
-SPARE_COLOURS = (
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#882255",
-    "#999933",
-    "#332288",
-    "#44AA99",
-    "#661100",
-)
+VARIANT_COLOURS = ("#EE7733", "#009988", "#EE3377", "#33BBEE", "#CCBB44", "#AA3377", "#228833", "#BBBBBB")
 _DASHES = ("--", "-.", ":")
 _STYLE: Any = {
     "font.size": 8,
@@ -68,20 +60,22 @@ def style() -> AbstractContextManager[None]:
     return mpl.rc_context({**mpl.rcParamsDefault, **_STYLE, "backend": "agg"})
 
 
-def pens(columns: Iterable[Column]) -> dict[str, dict[str, Any]]:
-    """Each method has its colour. Its further variants in one figure get spare colours and dashes."""
+def pens(columns: Iterable[Column]) -> dict[str, Pen]:
+    """Each method has its colour. Its further variants in one figure get other colours, and dashes."""
     unique = {column.label: column for column in columns}
-    chosen: dict[str, dict[str, Any]] = {}
-    for column in sorted(
-        unique.values(), key=lambda column: any(v is not None for v in column.where.values())
+    chosen: dict[str, Pen] = {}
+    for label, column in sorted(
+        unique.items(), key=lambda item: any(v is not None for v in item[1].where.values())
     ):
-        colour = COLOURS.get(column.method.removeprefix(CITED))
-        if colour and all(pen["color"] != colour for pen in chosen.values()):
-            chosen[column.label] = {"color": colour, "linestyle": "-"}
-    spare = [colour for colour in SPARE_COLOURS if all(pen["color"] != colour for pen in chosen.values())]
-    for place, label in enumerate(label for label in unique if label not in chosen):
-        palette = spare or SPARE_COLOURS
-        chosen[label] = {"color": palette[place % len(palette)], "linestyle": _DASHES[place % len(_DASHES)]}
+        colour = COLOURS.get(label.lower()) or COLOURS.get(column.method.removeprefix(CITED))
+        if column.is_cited:
+            chosen[label] = {"color": colour or "#777777", "linestyle": "-"}
+        elif colour and all(
+            pen["color"] != colour or unique[other].is_cited for other, pen in chosen.items()
+        ):
+            chosen[label] = {"color": colour, "linestyle": "-"}
+    others = zip([label for label in unique if label not in chosen], cycle(VARIANT_COLOURS), cycle(_DASHES))
+    chosen |= {label: {"color": colour, "linestyle": dashes} for label, colour, dashes in others}
     return {label: chosen[label] for label in unique}
 
 

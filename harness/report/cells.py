@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from harness.report import published
 from harness.report.dataset import Ambiguous, Config, Dataset, Query
 from harness.report.declaration import CITED, Column, Declaration, Part
+from harness.store import Store
 from harness.sweep.catalog import BENCHMARK_DEFAULTS
 
 
@@ -48,7 +49,9 @@ class Caveats:
     @property
     def warning(self) -> str:
         """The few words that go beside the title."""
-        return ", ".join(["shortened runs"] * bool(self.steps) + ["incomplete"] * bool(self.missing))
+        return ", ".join(
+            word for word, due in (("shortened runs", self.steps), ("incomplete", self.missing)) if due
+        )
 
     def notes(self) -> list[str]:
         notes = list(self.other)
@@ -68,6 +71,12 @@ class Cells:
 
     def __init__(self, declaration: Declaration, data: Dataset | None) -> None:
         self.declaration, self.data, self.caveats = declaration, data, Caveats()
+
+    @property
+    def store(self) -> Store:
+        """For figures that need more than final scores."""
+        assert self.data and self.data.store
+        return self.data.store
 
     def config(self, part: Part, game: str, column: Column) -> Config | None:
         assert self.data
@@ -128,6 +137,10 @@ class Cells:
         )
         std = statistics.stdev(scores) if len(scores) > 1 else None
         return Sample(statistics.fmean(scores), std, len(scores), scores, details, config)
+
+    def printed_average(self, part: Part, column: Column, split: str) -> float | None:
+        key = self.declaration.published or 0, part.augmentation or "", split, column.method
+        return published.averages().get(key)
 
     def against_ppo(self, part: Part, column: Column, split: str) -> dict[str, tuple[Sample, Sample]]:
         """For each game that allows a ratio, the column's sample and PPO's."""

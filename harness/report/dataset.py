@@ -12,7 +12,7 @@ from harness.plan.stages import Run
 from harness.report.rows import Row, result_rows
 from harness.store import Store
 from harness.sweep.catalog import Catalog
-from harness.sweep.values import parse_count
+from harness.sweep.values import parse_count, spell
 
 # These make a run another experiment, so a cell takes such a run only if it asks for it by name.
 DESIGN_KEYS = {
@@ -44,6 +44,11 @@ class Config:
     @property
     def benchmark(self) -> str:
         return games.BENCHMARK[self.game]
+
+    @property
+    def runs(self) -> list[Run]:
+        """Empty if the scores came from a file."""
+        return [seed.run for seed in self.seeds.values() if seed.run]
 
     @property
     def is_shortened(self) -> bool:
@@ -117,27 +122,24 @@ class Dataset:
         actual = config.settings.get(key, spell_setting(key, default, steps))
         return actual == spell_setting(key, default if wanted is None else wanted, steps)
 
+    def serves_any_augmentation(self, config: Config) -> bool:
+        """True of PPO, say, but not of DrQ with `none`, which is a choice of its own."""
+        entry = self.catalog.methods[config.benchmark].get(config.method)
+        is_a_choice = config.benchmark != "procgen" and entry is not None and entry.augments
+        return config.augmentation == "none" and not is_a_choice
+
     def candidates(self, query: Query) -> list[Config]:
         benchmark = games.BENCHMARK[query.game]
+        mode = query.mode if benchmark == "procgen" else "default"
         fitting = [
             config
-            for config in self._index.get(
-                (query.game, query.mode if benchmark == "procgen" else "default", query.method), ()
-            )
+            for config in self._index.get((query.game, mode, query.method), ())
             if all(self._has(config, key, wanted) for key, wanted in query.where.items())
-            and not (config.settings.keys() & DESIGN_KEYS) - query.where.keys()
+            and query.where.keys() >= config.settings.keys() & DESIGN_KEYS
         ]
-        name = (
-            query.augmentation
-            or "+".join(self.catalog.default(benchmark, query.method, "augmentation"))
-            or "none"
-        )
+        name = query.augmentation or spell(self.catalog.default(benchmark, query.method, "augmentation"))
         exact = [config for config in fitting if config.augmentation == name]
-        # A run that used no augmentation serves them all, except where "none" is a choice of its own.
-        entry = self.catalog.methods[benchmark].get(query.method)
-        if exact or (benchmark != "procgen" and entry and entry.augments):
-            return exact
-        return [config for config in fitting if config.augmentation == "none"]
+        return exact or list(filter(self.serves_any_augmentation, fitting))
 
     def find(self, query: Query) -> Config | None:
         """The configuration that changes the fewest settings, provided the others all add to its changes."""

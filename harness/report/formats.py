@@ -79,7 +79,7 @@ def latex(table: Table) -> str:
         row = " & ".join([*map(latex_text, shown), *map(_latex_cell, line.cells)])
         body += [r"\midrule"] * line.rule + [r"\raggedright " * table.prose + row + r" \\"]
     caption = rf"\caption{{{latex_text(table.title)}}}\label{{tab:{table.name}}}"
-    notes = rf"{{\footnotesize\raggedright {latex_text(' '.join(table.notes))}\par}}"
+    notes = rf"{{\footnotesize\centering {latex_text(' '.join(table.notes))}\par}}"
     if len(table.lines) > MAX_FLOAT_LINES:
         lines = [
             r"% Needs booktabs and longtable.",

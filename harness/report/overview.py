@@ -1,7 +1,7 @@
 """The tables and figures of a sweep that declares none: everything that it holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from harness import games
@@ -10,6 +10,8 @@ from harness.report.dataset import DESIGN_KEYS, Config, Dataset
 from harness.report.declaration import Column, Declaration, Part, method_label
 from harness.report.rows import TRAINING
 from harness.sweep.grid import read_overrides
+
+Entry = tuple[str, str, tuple[Part, ...]]  # the kind, the title and the parts
 
 
 def _column(config: Config, keys: Iterable[str], data: Dataset) -> Column:
@@ -41,68 +43,60 @@ def _columns(configs: list[Config], data: Dataset) -> tuple[Column, ...]:
     return tuple({column.label: column for column in columns}.values())
 
 
-def _parts(data: Dataset) -> list[Part]:
+def _splits(data: Dataset, played: tuple[str, ...], mode: str) -> tuple[str, ...]:
+    if played[0] not in games.PROCGEN:
+        return ("train",)
+    possible = {split for game in played for split in games.splits_of(game, mode)}
+    return tuple(split for split in games.SPLITS if split in data.splits and split in possible)
+
+
+def _parts(data: Dataset) -> Iterator[Part]:
+    """One for each benchmark, mode and augmentation. Methods that take no augmentation appear in all."""
     worlds = defaultdict(list)
     for config in data.configs:
         worlds[config.benchmark, config.mode].append(config)
-    parts = []
-    for (benchmark, mode), configs in worlds.items():
-        names = dict.fromkeys(config.augmentation for config in configs)
-        entries = data.catalog.methods[benchmark]
-        if len(names) > 1 and not any(
-            c.augmentation == "none"
-            and benchmark != "procgen"
-            and getattr(entries.get(c.method), "augments", False)
-            for c in configs
-        ):
-            names.pop("none", None)
-        for name in names:
-            own = [config for config in configs if config.augmentation == name]
-            played = tuple(sorted({config.game for config in own}))
-            own += [config for config in configs if config.augmentation == "none" and config.game in played]
-            possible = (
-                {split for game in played for split in games.splits_of(game, mode)}
-                if benchmark == "procgen"
-                else {"train"}
-            )
-            splits = tuple(split for split in games.SPLITS if split in data.splits and split in possible)
-            parts.append(Part("scores", "", played, mode, name, splits, _columns(own, data)))
-    return parts
+    for (_, mode), configs in worlds.items():
+        shared = [config for config in configs if data.serves_any_augmentation(config)]
+        augmented = [config for config in configs if config not in shared]
+        for name in dict.fromkeys(config.augmentation for config in augmented or shared):
+            own = [config for config in augmented if config.augmentation == name]
+            played = tuple(sorted({config.game for config in own or shared}))
+            columns = _columns(own + [config for config in shared if config.game in played], data)
+            yield Part("scores", "", played, mode, name, _splits(data, played, mode), columns)
+
+
+def _subject(part: Part) -> str:
+    mode = f" ({part.mode})" if part.benchmark == "procgen" else ""
+    return mode if part.augmentation == "none" else f" with {part.augmentation}{mode}"
+
+
+def _tables(data: Dataset, parts: list[Part]) -> Iterator[Entry]:
+    with_ppo = {config.mode for config in data.configs if config.method == "ppo"}
+    if compared := tuple(part for part in parts if part.mode in with_ppo):
+        yield "summary", "Scores relative to PPO", compared
+    for part in parts:
+        yield "scores", f"Scores{_subject(part)}", (part,)
+    if compared:
+        yield "aggregates", "Interquartile mean and probability of improvement", compared
+
+
+def _figures(data: Dataset, parts: list[Part]) -> Iterator[Entry]:
+    runs = [run for config in data.configs for run in config.runs]
+    splits = tuple(dict.fromkeys(curve.split for run in runs for curve in run.curves)) or (TRAINING,)
+    for part in parts if runs else ():
+        yield "curves", f"Learning curves{_subject(part)}", (replace(part, kind="curves", splits=splits),)
+        if bandits := tuple(column for column in part.columns if column.method in ("ucb_inda", "ucb_drac")):
+            yield "arms", f"Arms chosen{_subject(part)}", (replace(part, kind="arms", columns=bandits),)
 
 
 def overview(data: Dataset, prefix: str = "") -> list[Declaration]:
-    parts = _parts(data)
-    scored = [part for part in parts if part.splits]
-    has_ppo = {config.mode for config in data.configs if config.method == "ppo"}
-    compared = tuple(part for part in scored if part.mode in has_ppo)
-    tables = [("summary", "Scores relative to PPO", compared)] * bool(compared)
-    tables += [("scores", "Scores", (part,)) for part in scored]
-    tables += [("aggregates", "Interquartile mean and probability of improvement", compared)] * bool(compared)
-    figures: list[tuple[str, str, tuple[Part, ...]]] = []
-    if data.store:
-        runs = [seed.run for config in data.configs for seed in config.seeds.values() if seed.run]
-        drawn = tuple(dict.fromkeys(curve.split for run in runs for curve in run.curves)) or (TRAINING,)
-        figures += [
-            ("curves", "Learning curves", (replace(part, kind="curves", splits=drawn),)) for part in parts
-        ]
-        for part in parts:
-            if bandits := tuple(
-                column for column in part.columns if column.method in ("ucb_inda", "ucb_drac")
-            ):
-                figures.append(("arms", "Arms chosen", (replace(part, kind="arms", columns=bandits),)))
+    parts = list(_parts(data))
+    entries = {
+        "table": _tables(data, [part for part in parts if part.splits]),
+        "figure": _figures(data, parts),
+    }
     return [
-        Declaration(
-            f"{prefix}{stem}_{number:02d}",
-            kind,
-            title + _subject(own) * (kind not in ("summary", "aggregates")),
-            own,
-        )
-        for stem, items in (("table", tables), ("figure", figures))
-        for number, (kind, title, own) in enumerate(items, 1)
+        Declaration(f"{prefix}{stem}_{number:02d}", *entry)
+        for stem, found in entries.items()
+        for number, entry in enumerate(found, 1)
     ]
-
-
-def _subject(parts: tuple[Part, ...]) -> str:
-    part = parts[0]
-    mode = f" ({part.mode})" if part.benchmark == "procgen" else ""
-    return f" with {part.augmentation}{mode}" if part.augmentation != "none" else mode

@@ -149,10 +149,8 @@ def errata(declarations: list[Declaration]) -> Table:
         prose=True,
     )
     for declaration, part, split, column in _entries(declarations, ("scores", "summary")):
-        printed = published.averages().get(
-            (declaration.published or 0, part.augmentation or "", split, column.method)
-        )
-        pairs = Cells(declaration, None).against_ppo(part, column, split)
+        cells = Cells(declaration, None)
+        printed, pairs = cells.printed_average(part, column, split), cells.against_ppo(part, column, split)
         if printed is not None and pairs and abs(mean_ratio(pairs) - printed) > TOLERANCE:
             what = f"Table {declaration.published}: {column.label}, {part.augmentation}, {SPLIT_NAMES[split]}"
             table.lines.append(

@@ -13,6 +13,7 @@ class Cell:
     std: float | None = None
     seeds: int | None = None
     details: Sequence[str] = ()
+    games: int = 0  # behind an average
     best: bool = False
 
 
@@ -49,6 +50,10 @@ class Table:
 def number(value: float, digits: int = 2) -> str:
     text = f"{value:.{digits}f}"
     return text.lstrip("-") if float(text) == 0 else text.replace("-", "−")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def mark_best(cells: Sequence[Cell]) -> None:

@@ -27,7 +27,7 @@ def classify(store: Store) -> Iterator[tuple[str, Path, Use]]:
     """Each stage's files. A stage that no launch is known to have asked for counts as unfinished."""
     ends: dict[str, set[int]] = defaultdict(set)
     unfinished: set[str] = set()
-    for record in {record["goal"]: record for record in run_records(store)}.values():
+    for record in run_records(store):
         for stage, end in record["stages"]:
             ends[stage].add(end)
         if not _is_done(record, store):

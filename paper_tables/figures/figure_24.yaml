@@ -1,7 +1,8 @@
 kind: bars
 title: ExDA on SAC, with and without the clean term
 note: >-
-  Returns of 50 episodes in the training environment. SAC's settings and its budget's unit are inferred.
+  Mean ± standard deviation over seeds, of 50 episodes in the training environment.
+  SAC's settings and its budget's unit are inferred.
 augmentation: random_conv
 methods:
   SAC: rad augmentation=none

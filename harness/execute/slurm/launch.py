@@ -6,13 +6,12 @@ import pickle
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from harness import shipped
 from harness.errors import InputError
-from harness.execute import local
+from harness.execute.local import Order, forgive
 from harness.execute.slurm import jobs
 from harness.execute.slurm.profile import Profile
 from harness.execute.supervisor import Work
@@ -32,10 +31,10 @@ def _freeze_code(store: Store) -> Path:
     return folder
 
 
-def _record(profile: Profile, code: Path, plain: bool) -> dict[str, Any]:
+def _record(profile: Profile, code: Path) -> dict[str, Any]:
     conf = os.environ.get("SLURM_CONF")
     record = {"profile": profile.model_dump(), "slurm_conf": conf and str(Path(conf).absolute())}
-    return record | {"python": sys.executable, "code": str(code), "plain": plain}
+    return record | {"python": sys.executable, "code": str(code)}
 
 
 def job_count(work: Work, store: Store, profile: Profile, live_jobs: int) -> int:
@@ -48,32 +47,25 @@ def script(profile: Profile) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(scratch)
         store.create()
-        made = jobs.executor(Launch.create(store, _record(profile, store.root / "code", False)), profile)
+        made = jobs.executor(Launch.create(store, _record(profile, store.root / "code")), profile)
         return made._make_submission_file_text(made._submitit_command_str, "").replace(
             str(store.root), "STORE"
         )
 
 
-def launch_on_slurm(
-    work: Work,
-    store: Store,
-    profile: Profile,
-    live_jobs: int,
-    plain: bool,
-    open_launch: Callable[..., Launch],
-) -> tuple[Launch, list[str]]:
+def launch_on_slurm(order: Order, store: Store, profile: Profile, live_jobs: int) -> tuple[Launch, list[str]]:
     """Call with the store's submission lock held."""
     if files.locks_are_local(store.root):
         raise InputError(
             f"{store.root} is mounted with locks that other nodes cannot see; choose another disk"
         )
-    launch = open_launch(**_record(profile, _freeze_code(store), plain))
+    launch = order.place(store, **_record(profile, _freeze_code(store)))
     with launch.hold():
         try:
-            local.forgive(work, store)
-            files.write_bytes(launch.path / "work.pickle", pickle.dumps(work))
+            forgive(order.work, store)
+            files.write_bytes(launch.path / "work.pickle", pickle.dumps(order.work))
             (launch.path / "topped-up").touch()
-            return launch, jobs.submit(launch, profile, job_count(work, store, profile, live_jobs))
+            return launch, jobs.submit(launch, profile, job_count(order.work, store, profile, live_jobs))
         except InputError:
             launch.end("cancelled")
             raise

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import FunctionCtx
 from torch.nn import functional
 
 from harness.learn import layers
@@ -117,14 +118,21 @@ class _Pool(torch.autograd.Function):
         return dx
 
 
+def _apply(function: Any, *arguments: Any) -> Tensor:
+    """Acting on a few frames would spend a quarter of its time in autograd's bookkeeping."""
+    return (
+        function.apply(*arguments) if torch.is_grad_enabled() else function.forward(FunctionCtx(), *arguments)
+    )
+
+
 def convolve(x: Tensor, weight: Tensor, bias: Tensor, skip: Tensor | None, pad: int, relu: bool) -> Tensor:
     if x.shape[1] % LANES == 0:
-        return _Convolution.apply(x, weight, bias, skip, pad, relu)
+        return _apply(_Convolution, x, weight, bias, skip, pad, relu)
     is_first = x.shape[1:] == (3, 64, 64) and weight.shape == (LANES, 3, 3, 3) and x.dtype == torch.float32
     if is_first and pad == 1 and skip is None and not (relu or x.requires_grad):
-        return _FirstConvolution.apply(x, weight, bias)
+        return _apply(_FirstConvolution, x, weight, bias)
     return layers.convolve(x, weight, bias, skip, pad, relu)
 
 
 def pool(x: Tensor) -> Tensor:
-    return layers.pool(x) if x.shape[2] % 2 else _Pool.apply(x)
+    return layers.pool(x) if x.shape[2] % 2 else _apply(_Pool, x)

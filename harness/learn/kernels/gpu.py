@@ -35,7 +35,7 @@ def _patches(
     depth: tl.constexpr,
     relu: tl.constexpr,
 ) -> tl.tensor:
-    """`depth` of the 9 × `inputs` values under each output pixel: one tap, or all of them for a first layer."""
+    """`depth` of the 9 × `inputs` values under each output pixel: one tap, or all for a first layer."""
     image, row, column = _place(pixels[:, None], side + 2 * pad - 2)
     if depth == inputs:
         tap, channel = chunk, tl.arange(0, depth)[None, :]
@@ -97,7 +97,7 @@ def _weight_gradient(
     relu: tl.constexpr,
     size: tl.constexpr,
 ) -> None:
-    """Each program sums one chunk of the gradient over its share of the pixels. The last row is the bias's."""
+    """Each program sums one chunk of the gradient over its share of the pixels. A last row is the bias's."""
     chunk, part, channels = tl.program_id(0), tl.program_id(1), tl.arange(0, outputs)[None, :]
     total, plain = tl.zeros((depth, outputs), tl.float32), tl.zeros((size, outputs), tl.float32)
     for first in range(part * size, count, tl.num_programs(1) * size):

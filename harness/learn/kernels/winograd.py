@@ -5,13 +5,16 @@ patch is transformed, multiplied by 36 small matrices, and transformed back into
 multiplications. Images are channels-last floats, with channels a multiple of 16. Sums have a fixed order.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 from numba import njit
 
 from harness.learn.kernels.simd import LANES, broadcast, fma, full, load, store, where_positive
 
 BLOCK = 16  # tiles that are worked on together, which fit the cache
 Shape = tuple[int, int, int, int]  # images, side of the input, side of the output, padding
-kernel = njit(nogil=True, cache=True, error_model="numpy")
+kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(nogil=True, cache=True, error_model="numpy")
 
 
 @kernel

@@ -1,0 +1,86 @@
+"""Starting work here or on Slurm and watching it, as `run` and `tune` both do."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from harness.cli.common import out
+from harness.errors import InputError
+from harness.execute.local import Order, run_here
+from harness.execute.slurm.launch import launch_on_slurm
+from harness.execute.slurm.profile import Profile, load_profile
+from harness.execute.status import Activity
+from harness.execute.supervisor import Supervisor
+from harness.report.table import plural
+from harness.store import Store, files
+
+Slurm = Annotated[
+    str | None, typer.Option(metavar="PROFILE", help="Submit to Slurm with this profile, and return.")
+]
+Wait = Annotated[bool, typer.Option("--wait", help="With --slurm: stay until the work ends.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be started, and start nothing.")]
+PerDevice = Annotated[
+    int | None, typer.Option(min=1, help="Stages at a time on each GPU, or on the CPU, here.")
+]
+Plain = Annotated[bool, typer.Option("--plain", help="Use fp32, with no compiling and no CUDA graphs.")]
+Report = Callable[[], tuple[float, str]]  # the share of the work that is done, and a line about it
+
+
+@contextmanager
+def _progress(report: Report) -> Iterator[Callable[[], None]]:
+    """Yields a function to call often. A terminal gets a live bar, and a log a line now and then."""
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = BarColumn(bar_width=16), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
+        line, due = bar.add_task("starting", total=1), time.monotonic() + (0 if out.is_terminal else 15)
+
+        def tick() -> None:
+            nonlocal due
+            if (began := time.monotonic()) < due:
+                return
+            share, text = report()
+            bar.update(line, completed=share, description=text)
+            if not out.is_terminal:
+                print(text, flush=True)
+            due = time.monotonic() + max(1 if out.is_terminal else 30, 20 * (time.monotonic() - began))
+
+        yield tick
+
+
+def chosen_profile(slurm: str | None, wait: bool) -> Profile | None:
+    if wait and not slurm:
+        raise InputError("--wait goes with --slurm; a local run always stays")
+    return load_profile(slurm) if slurm else None
+
+
+def work_here(order: Order, store: Store, runs_per_device: int | None, report: Report) -> None:
+    supervisor = Supervisor(order.work, store, runs_per_device, order.plain)
+    with _progress(report) as tick:
+        finished = run_here(supervisor, order, tick)
+    if not finished:
+        out.print("Stopped. Progress is saved; the same command carries on from here.")
+        raise typer.Exit(128 + supervisor.signal if supervisor.signal else 1)
+
+
+def submit(store: Store, profile: Profile, what_is_left: Callable[[Activity], Order | None]) -> None:
+    store.create()
+    with files.lock(store.root / "submitting", wait=True):  # so that two commands cannot both find it missing
+        activity = Activity.of(store).known()
+        if (order := what_is_left(activity)) is None:
+            out.print("Nothing to submit: all of it is done or on its way.")
+            return
+        launch, ids = launch_on_slurm(order, store, profile, activity.job_count)
+    arrays = ", ".join(dict.fromkeys(name.partition("_")[0] for name in ids))
+    out.print(f"Submitted {plural(len(ids), 'job')} ({arrays}). Their logs are in {launch.path / 'slurm'}.")
+
+
+def wait_while(is_live: Callable[[Activity], bool], store: Store, report: Report) -> None:
+    pause = 1.0
+    with _progress(report) as tick:
+        while (activity := Activity.of(store)).problem or is_live(activity):
+            tick()
+            time.sleep(pause := min(pause * 1.05, 30))
