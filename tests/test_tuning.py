@@ -12,6 +12,7 @@ from support import ROOT, cli, invent_scores, logs, start, tiny_sweep, until, wr
 from harness import InputError, games, load_sweep
 from harness.envs.procgen import level_range
 from harness.errors import StageError
+from harness.execute.local import Order, forgive
 from harness.plan.runs import plan_runs
 from harness.store import Store
 from harness.tune.file import load_study
@@ -86,6 +87,17 @@ def test_the_budget_is_a_total_and_a_damaged_journal_is_mended(store):
     assert sorted(trial.value for trial in in_the_journal(store).trials) == sorted(
         trial.values[-1] for trial in more
     )
+
+
+def test_a_failed_baseline_stops_the_study_until_it_is_asked_for_again(store):
+    search = Search(load_study(write(RANGE)))
+    folder = store.stage(search.baseline[0].stages[0].name)
+    with folder.claim():
+        folder.record_crash("out of memory", final=True)
+    with pytest.raises(StageError, match="baseline failed: out of memory"):
+        search.tasks(store)
+    forgive(Order(search, search.study.sweep, search.baseline, study="again"), store)
+    assert search.tasks(store)
 
 
 def test_a_baseline_at_zero_gives_no_silent_ratio(store):

@@ -76,7 +76,7 @@ def show_grid(heads: Sequence[str], rows: Iterable[Sequence[object]], left: int 
 def show_table(table: report_table.Table) -> None:
     out.print(table.title, style="bold")
     rows = [
-        [*labels, *(Text(plain_cell(cell), "bold" * cell.best) for cell in line.cells)]
+        [*labels, *(Text(plain_cell(cell), "bold" if cell.best else "") for cell in line.cells)]
         for labels, line in zip(table.shown_labels(), table.lines, strict=True)
     ]
     show_grid([*table.label_heads, *table.heads], rows, len(table.label_heads))

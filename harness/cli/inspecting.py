@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter, defaultdict
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from harness import games
 from harness.cli.common import (
     DEFAULT_STORE,
     AsJson,
@@ -25,9 +25,7 @@ from harness.cli.common import (
     warn_if_shortened,
 )
 from harness.execute.status import STATES, Activity, RunStatus, Status, survey_status
-from harness.plan import costs
-from harness.plan.stages import DISTILLING
-from harness.plan.tasks import Survey
+from harness.plan.summary import summarise
 from harness.report.table import plural
 from harness.store import Store
 from harness.store.launches import find_run
@@ -41,57 +39,26 @@ def plan(
 ) -> None:
     """Show a sweep's runs, what they share, and the steps, hours and disk still needed."""
     loaded, runs = open_sweep(sweep, overrides)
-    survey = Survey(runs, Store(store))
-    users = Counter(stage for run in runs for stage in run.stages)
-    benchmark = {stage: games.BENCHMARK[run.game] for run in runs for stage in run.stages}
-    counts, steps = Counter(games.BENCHMARK[run.game] for run in runs), Counter[str]()
-    for task in survey.tasks:
-        if task.stage in benchmark:
-            steps[benchmark[task.stage]] += task.env_steps
-    unshared = sum(
-        run.steps + sum(leg.recipe.spec["frames"] for leg in run.legs if leg.recipe.kind == "exda")
-        for run in runs
-    )
-    machines = {
-        machine.name: costs.seconds(survey.tasks, machine) for machine in (costs.H100, costs.TWO_CORES)
-    }
-    facts = {
-        "runs": len(runs),
-        "runs_done": sum(not needs for needs in survey.needs.values()),
-        "stages": len(users),
-        "shared_stages": sum(count > 1 for count in users.values()),
-        "stages_left": sum(task.stage.kind != "eval" for task in survey.tasks),
-        "evaluations_left": sum(task.amount for task in survey.tasks if task.stage.kind == "eval"),
-        "env_steps": sum(steps.values()),
-        "env_steps_unshared": unshared,
-        "distillation_updates": sum(task.amount for task in survey.tasks if task.stage.kind in DISTILLING),
-        "disk_bytes": round(sum(map(costs.disk_bytes, survey.tasks))),
-    }
+    plan = summarise(runs, Store(store))
     if as_json:
-        split = {
-            name: {"runs": counts[name], "env_steps": steps[name], "step_unit": games.STEP_UNIT[name]}
-            for name in counts
-        }
-        hours = {name: round(seconds / 3600, 3) for name, seconds in machines.items()}
-        print(json.dumps({"name": loaded.name, **facts, "hours": hours, "benchmarks": split}, indent=2))
+        print(json.dumps({"name": loaded.name} | asdict(plan), indent=2))
         return
     rows = [
-        (f"Runs on {name}", f"{counts[name]:,}, with {steps[name]:,} {games.STEP_UNIT[name]} left")
-        for name in counts
+        (f"Runs on {name}", f"{own.runs:,}, with {own.env_steps:,} {own.step_unit} left")
+        for name, own in plan.benchmarks.items()
     ]
     rows += [
-        ("Runs done", f"{facts['runs_done']:,}"),
-        (
-            "Training stages",
-            f"{facts['stages']:,}: {facts['shared_stages']:,} shared, {facts['stages_left']:,} left",
-        ),
-        ("Steps without sharing", f"{unshared:,}"),
-        ("Evaluations left", f"{facts['evaluations_left']:,}"),
-        *((f"Time on {name}", f"about {duration(seconds)}") for name, seconds in machines.items()),
-        ("Disk", f"about {size(facts['disk_bytes'])} more"),
+        ("Runs done", f"{plan.runs_done:,}"),
+        ("Training stages", f"{plan.stages:,}: {plan.shared_stages:,} shared, {plan.stages_left:,} left"),
+        ("Steps without sharing", f"{plan.env_steps_unshared:,}"),
+        ("Evaluations left", f"{plan.evaluations_left:,}"),
+        *((f"Time on {name}", f"about {duration(3600 * hours)}") for name, hours in plan.hours.items()),
+        ("Disk", f"about {size(plan.disk_bytes)} more"),
     ]
     show_grid([loaded.name, ""], rows, left=2)
-    out.print("GPU times rest on a prototype's rates, not on this code's: see docs/speed.md.", style="dim")
+    out.print(
+        "GPU times rest on a prototype's rates, and have not been measured with this code.", style="dim"
+    )
     warn_if_shortened(runs)
 
 
@@ -113,7 +80,7 @@ def _show_jobs(activity: Activity) -> None:
     if activity.problem:
         err.print(f"warning: queued runs show as missing, because {activity.problem}")
     states = Counter(
-        job.state.lower() + f" ({job.reason})" * (job.state == "PENDING")
+        f"pending ({job.reason})" if job.state == "PENDING" else job.state.lower()
         for jobs in activity.jobs.values()
         for job in jobs
     )

@@ -33,7 +33,7 @@ def clean(
     ] = False,
 ) -> None:
     """Show what takes a store's space. Scores, final weights and unfinished runs are always kept."""
-    opened, doomed = Store(store), {Use.SPARE, *[Use.STATES] * states}
+    opened, doomed = Store(store), {Use.SPARE, Use.STATES} if states else {Use.SPARE}
     if delete and Activity.of(opened).known().launches:
         raise InputError(f"work is under way in {opened.root}; wait for it or cancel it first")
     found = list(classify(opened))
@@ -45,9 +45,7 @@ def clean(
         [str(opened.root), "Size", ""], ((use.value, size(sizes[use]), fate[use in doomed]) for use in Use)
     )
     if not delete:
-        out.print(
-            "Nothing was deleted; add --delete for that." + " --states frees the states too." * (not states)
-        )
+        out.print("Nothing was deleted: add --delete for that, and --states to free the states too.")
         return
     # States go before the replay buffers that they list, so an interrupted clean leaves nothing dangling.
     for stage, path, use in sorted(found, key=lambda item: item[1].suffix == ".chunk"):
@@ -70,7 +68,7 @@ def doctor(store: StoreDir = DEFAULT_STORE) -> None:
         except Absent as error:
             verdict, text, style = "absent", str(error), "yellow"
         except Exception as error:
-            hint = "; reinstall this package" * isinstance(error, ImportError)
+            hint = "; reinstall this package" if isinstance(error, ImportError) else ""
             verdict, text, style, broken = "BROKEN", f"{error}{hint}", "red", True
         out.print(f"{verdict:7}", style=style, end="")
         out.print(f"{name:10} {text}")

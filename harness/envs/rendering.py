@@ -45,9 +45,11 @@ def _probe(cuda_index: int) -> None:
 
 @cache
 def _choose(cuda_index: int) -> str:
-    attempts = [("egl", cuda_index)] * (cuda_index >= 0) + [("osmesa", -1), ("egl", -1)]
+    attempts = [("osmesa", -1), ("egl", -1)]
+    if cuda_index >= 0:
+        attempts.insert(0, ("egl", cuda_index))
     if wanted := os.environ.get("MUJOCO_GL"):
-        attempts = [(wanted, cuda_index if wanted == "egl" else -1), *attempts]
+        attempts.insert(0, (wanted, cuda_index if wanted == "egl" else -1))
     problems = {}
     for name, index in attempts:
         chosen = {"MUJOCO_GL": name, "PYOPENGL_PLATFORM": name if name in ("egl", "osmesa") else "glx"}

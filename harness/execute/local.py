@@ -36,12 +36,13 @@ class Order:
         return launch
 
 
-def forgive(work: Work, store: Store) -> None:
-    """Asking again gives failed stages new attempts."""
+def forgive(order: Order, store: Store) -> None:
+    """Asking again gives failed stages new attempts. A study's baseline goes first, as all rests on it."""
     existing = store.stage_names()
-    for task in work.tasks(store):
-        if task.stage.name in existing:
-            store.stage(task.stage.name).forgive()
+    for work in (Runs(order.runs), order.work) if order.study else (order.work,):
+        for task in work.tasks(store):
+            if task.stage.name in existing:
+                store.stage(task.stage.name).forgive()
 
 
 def run_here(supervisor: Supervisor, order: Order, tick: Callable[[], None] = lambda: None) -> bool:
@@ -54,7 +55,7 @@ def run_here(supervisor: Supervisor, order: Order, tick: Callable[[], None] = la
         tick()
 
     with launch.hold():
-        forgive(supervisor.work, supervisor.store)
+        forgive(order, supervisor.store)
         finished = supervisor.run(watch)
     if finished:
         launch.end("finished")

@@ -45,7 +45,7 @@ class Worker:
         code = self.process.wait()
         if code >= 0:
             return f"the worker process ended with status {code}"
-        hint = ", perhaps for lack of memory" * (code == -signal.SIGKILL)
+        hint = ", perhaps for lack of memory" if code == -signal.SIGKILL else ""
         return f"the worker process was killed by {signal.Signals(-code).name}{hint}"
 
 

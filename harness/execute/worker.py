@@ -1,6 +1,7 @@
 """A process that does tasks for a supervisor: one device, and a thread for each task."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ import torch
 from harness.errors import InputError, StageError
 from harness.execute.messages import Greeting, Outcome, Reply, usable_cores
 from harness.learn.backend import Backend, Interrupted
+from harness.learn.graphs import collect_garbage
 from harness.learn.runner import Runner
 from harness.learn.saving import Unreadable
 from harness.plan.tasks import Task
@@ -63,12 +65,14 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: backend.stop())
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     sending = threading.Lock()
+    gc.freeze()  # so that collecting after each task passes over torch's own objects
 
     def do(task: Task) -> None:
         try:
             outcome, detail = _attempt(task, store, backend)
         except OSError as error:
             outcome, detail = Outcome.STORE_FAILED, str(error)
+        collect_garbage()
         with sending, suppress(OSError):
             connection.send(Reply(task.stage.name, outcome, detail))
 

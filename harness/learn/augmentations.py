@@ -5,6 +5,7 @@ frames lie side by side in the channels and share their item's parameters. Shape
 nothing is read back to the host, so all of them can be compiled and captured in a CUDA graph.
 """
 
+import itertools
 import math
 
 import torch
@@ -90,12 +91,16 @@ def cutout_color(frames: Tensor, rng: Rng) -> Tensor:
 
 
 def random_conv(frames: Tensor, rng: Rng, range: str = "wrap") -> Tensor:
-    """A 3×3 convolution with a new Xavier-normal kernel for each item."""
-    kernels = rng.normal((3, 3, 3, 3)) * math.sqrt(2 / 54)  # out, in, row, column
-    colours = _colours(frames)
-    weights = kernels[:, None].expand(-1, colours.shape[1], -1, -1, -1, -1).reshape(-1, 3, 3, 3)
-    planes = colours.flatten(0, 2)[None]
-    mixed = functional.conv2d(planes, weights, padding=1, groups=len(weights) // 3).reshape(colours.shape)
+    """A 3×3 convolution with a new Xavier-normal kernel for each item.
+
+    It is 27 shifted products, which compile to one kernel, and not a convolution with a group per item.
+    """
+    kernels = rng.normal((1, 3, 3, 3, 3, 1, 1)) * math.sqrt(2 / 54)  # the middle four: out, in, row, column
+    colours, side = _colours(frames), frames.shape[1]
+    padded, mixed = functional.pad(colours, (1, 1, 1, 1)), torch.zeros_like(colours)
+    for source, row, column in itertools.product((0, 1, 2), repeat=3):
+        plane = padded[:, :, source, None, row : row + side, column : column + side]
+        mixed.addcmul_(plane, kernels[:, :, :, source, row, column])
     if range == "float":
         return _frames(mixed)
     return _frames((mixed.clamp(0, 255) if range == "clip" else mixed.int() & 255).to(torch.uint8))

@@ -6,6 +6,7 @@ operation, and makes results independent of the number of cores.
 """
 
 import math
+import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +36,8 @@ class Backend:
         self.captures = self.on_gpu and not plain
         self.dtype = torch.bfloat16 if not plain and self._has_bfloat16() else torch.float32
         self._stop_asked = math.inf
+        self._idle_streams: list[torch.cuda.Stream] = []
+        self._choosing_stream = threading.Lock()
         torch.set_num_threads(1)
         self._pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
         if self.on_gpu:
@@ -73,9 +76,15 @@ class Backend:
             yield
             return
         torch.cuda.set_device(self.device)
-        # Autograd's one thread per device would make the runs wait for each other, even while capturing.
-        with torch.cuda.stream(torch.cuda.Stream()), torch.autograd.set_multithreading_enabled(False):
-            yield
+        # torch hands out 32 streams in turn, and sharing one would put a neighbour's work in our graphs.
+        with self._choosing_stream:
+            stream = self._idle_streams.pop() if self._idle_streams else torch.cuda.Stream()
+        try:
+            # Autograd's one thread per device would make the runs wait for each other, even while capturing.
+            with torch.cuda.stream(stream), torch.autograd.set_multithreading_enabled(False):
+                yield
+        finally:
+            self._idle_streams.append(stream)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """An array on the device. On a CPU it shares the array's memory."""

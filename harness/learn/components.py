@@ -41,11 +41,15 @@ class Augmentation:
         return self.apply(frames, rng.bits(1)[:, 0])
 
 
-def load_augmentations(components: list[Spec], store: Store, backend: Backend) -> list[Augmentation]:
+def load_augmentations(
+    components: list[Spec], store: Store, backend: Backend | None = None
+) -> list[Augmentation]:
+    """With a backend they are compiled, if it compiles."""
     loaded = []
     for component in components:
         function = find(component, vars(augmentations), store)
-        apply = backend.compiled(_on_a_copy if "plugin" in component else _apply)
+        apply = _on_a_copy if "plugin" in component else _apply
+        apply = backend.compiled(apply) if backend else apply
         loaded.append(Augmentation(component["name"], partial(apply, function, component["settings"])))
     return loaded
 

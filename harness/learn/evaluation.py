@@ -44,7 +44,7 @@ class ProcgenEvaluator:
         self.net = Impala(backend, compiled=False)  # batches shrink, and each size would compile anew
         chosen = stage.source.spec.get("method")
         self.method = components.find(chosen, methods.BUILT_IN, store) if chosen else methods.Method
-        self.changes = components.load_augmentations(stage.spec.get("distance", []), store, backend)
+        self.changes = components.load_augmentations(stage.spec.get("distance", []), store)
         self.policy = backend.graphed(lambda frames, keys: backend.infer(self._policy, frames, keys))
 
     def _policy(self, frames: Tensor, keys: Tensor) -> Tensor:
@@ -67,9 +67,12 @@ class ProcgenEvaluator:
         )
         numbers, running = np.arange(count), np.zeros(count)
         while left.any():
-            if np.count_nonzero(left) <= len(left) * (0.5 if backend.on_gpu else 0.9):
-                envs.keep(np.flatnonzero(left).tolist())
-                numbers, running, left = numbers[left > 0], running[left > 0], left[left > 0]
+            # Environments that are done get dropped. On a GPU each batch size needs its own graph.
+            busy = int(np.count_nonzero(left))
+            if (size := 1 << (busy - 1).bit_length() if backend.on_gpu else busy) <= 0.9 * len(left):
+                kept = np.sort(np.argsort(left == 0, kind="stable")[:size])
+                envs.keep(kept.tolist())
+                numbers, running, left = numbers[kept], running[kept], left[kept]
             frames, keys = envs.frames, rng.integers(2**62) + numbers
             outputs = self.policy(backend.tensor(frames), backend.tensor(keys)).cpu().numpy()
             rewards, ended = envs.step(sample_actions(outputs[:, :ACTIONS], rng.random(count)[numbers]))

@@ -39,7 +39,9 @@ class Exda:
         self.adam = Adam(Flat(self.net.parameters()), spec["lr"])
         self.distiller = Distiller(backend, student, gap, self.adam, spec["batch"])
         augmentations = components.load_augmentations(spec["augmentations"], store, backend)
-        self.views = [*[None] * spec["clean_term"], *augmentations]
+        self.views: list[components.Augmentation | None] = (
+            [None, *augmentations] if spec["clean_term"] else [*augmentations]
+        )
         self.epoch_updates = -(-spec["frames"] * len(self.views) // spec["batch"])
 
     def gather(self, teacher: dict[str, Any]) -> tuple[Frames, Tensor]:

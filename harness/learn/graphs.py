@@ -1,5 +1,6 @@
 """Replays a function of tensors as a CUDA graph."""
 
+import gc
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -31,6 +32,12 @@ def capture(function: Callable[[], Tensor]) -> Callable[[], Tensor]:
         return output
 
     return replay
+
+
+def collect_garbage() -> None:
+    """A finished learner refers to itself, so only a collection frees its frames and graphs."""
+    with _preparing:
+        gc.collect()
 
 
 class Graphed:

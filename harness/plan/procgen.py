@@ -42,7 +42,10 @@ def _arms(s: Reader, method: str, key: str, identity: bool) -> list[Spec]:
 def _hooks(s: Reader, method: str, key: str) -> Spec:
     """The method object of a PPO stage, and its augmentations."""
     entry = s.entry(method)
-    name, settings = entry.hooks, s.section(entry.section, without=("window",) * (entry.section == "da"))
+    name, settings = (
+        entry.hooks,
+        s.section(entry.section, without=("window",) if entry.section == "da" else ()),
+    )
     if name == "ucb_inda":
         augmentations = _arms(s, method, key, s.get("ucb.identity_arm"))
         settings |= s.section("ucb", without=("arms", "identity_arm"))

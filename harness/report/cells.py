@@ -39,6 +39,8 @@ class Caveats:
     def saw(self, config: Config, query: Query) -> None:
         if config.is_shortened and config.steps:
             self.steps.add(config.steps)
+        if config.steps is None:
+            self.say("The file of results does not state the runs' budget.")
         for key in config.settings.keys() - query.where.keys():
             self.settings.setdefault(key, set()).add(config.settings[key])
 

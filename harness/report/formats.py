@@ -77,7 +77,8 @@ def latex(table: Table) -> str:
     body = []
     for line, shown in zip(table.lines, table.shown_labels(), strict=True):
         row = " & ".join([*map(latex_text, shown), *map(_latex_cell, line.cells)])
-        body += [r"\midrule"] * line.rule + [r"\raggedright " * table.prose + row + r" \\"]
+        body += [r"\midrule"] if line.rule else []
+        body.append(rf"\raggedright {row} \\" if table.prose else rf"{row} \\")
     caption = rf"\caption{{{latex_text(table.title)}}}\label{{tab:{table.name}}}"
     notes = rf"{{\footnotesize\centering {latex_text(' '.join(table.notes))}\par}}"
     if len(table.lines) > MAX_FLOAT_LINES:
@@ -119,7 +120,7 @@ def markdown(table: Table) -> str:
     rows = [[_markdown_text(head) for head in (*table.label_heads, *table.heads)]]
     rows.append([":--"] * len(table.label_heads) + [":-:"] * len(table.heads))
     for line, shown in zip(table.lines, table.shown_labels(), strict=True):
-        cells = ((_markdown_text(plain_cell(cell)), "**" * cell.best) for cell in line.cells)
+        cells = ((_markdown_text(plain_cell(cell)), "**" if cell.best else "") for cell in line.cells)
         rows.append([*map(_markdown_text, shown), *(f"{bold}{text}{bold}" for text, bold in cells)])
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return f"**{_markdown_text(table.title)}**\n\n{grid}\n\n{_markdown_text(' '.join(table.notes))}\n"

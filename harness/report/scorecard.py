@@ -116,7 +116,7 @@ def _arm_verdict(cells: Cells, part: Part, arm: str) -> tuple[str, Cell]:
 
 
 def claims(data: Dataset | None, catalog: Catalog) -> Table:
-    title = "The paper's main claims" + " [on its own published scores]" * (data is None)
+    title = "The paper's main claims" + ("" if data else " [on its own published scores]")
     table = Table("claims", title, ["Claim"], ["Test", "Evidence", "Verdict"], prose=True)
     for node in document.read(shipped.ROOT / "paper_tables" / "published" / "claims.yml").items():
         fields = node.entries()

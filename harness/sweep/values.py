@@ -56,6 +56,11 @@ def parse_names(value: object) -> tuple[str, ...]:
     return tuple(str(part).strip() for part in parts)
 
 
+def as_list(value: object) -> object:
+    """Where a list is expected, people also write one item, or nothing."""
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
 def spell(value: Any) -> str:
     """A value as an override would give it."""
     if isinstance(value, Share):

@@ -20,7 +20,7 @@ from harness.sweep.document import Node
 from harness.sweep.file import KEYS, Sweep, build_sweep
 from harness.sweep.grid import Value
 from harness.sweep.settings import Splits
-from harness.sweep.values import Count, Moment, Share, Whole, one_of, spell
+from harness.sweep.values import Count, Moment, Share, Whole, as_list, one_of, spell
 
 MAX_TRIALS = 10_000
 TUNING_SEEDS = (1000, 1001, 1002)
@@ -32,9 +32,7 @@ class Options(BaseModel):
     trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None
     parallel: Count | None = None
     objective: Splits = ("test_lv",)
-    prune: Annotated[
-        list[Moment], BeforeValidator(lambda v: v if isinstance(v, list) else [v] * bool(v))
-    ] = []
+    prune: Annotated[list[Moment], BeforeValidator(as_list)] = []
     sampler_seed: Whole = 0
 
 

@@ -1,12 +1,17 @@
 """A study's result: a table, a plot, and the best settings as a file that a sweep can include."""
 
 from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
 
 from harness.report import canvas
 from harness.report.build import write_table
 from harness.report.table import Cell, Line, Table, number
 from harness.tune.file import Range, Study
 from harness.tune.trial import Trial
+
+_MARKS = {"complete": ("o", canvas.COLOURS["inda"]), "pruned": ("x", "#999999")}
 
 
 def best_of(trials: list[Trial]) -> Trial | None:
@@ -17,13 +22,17 @@ def best_of(trials: list[Trial]) -> Trial | None:
     )
 
 
+def _warning(study: Study) -> str:
+    return "shortened runs" if any(run.is_shortened for run in study.runs(study.corner)) else ""
+
+
 def _show(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 def trial_table(study: Study, trials: list[Trial]) -> Table:
     runs, best = study.runs(study.corner), best_of(trials)
-    warning = " [shortened runs]" * any(run.is_shortened for run in runs)
+    warning = f" [{_warning(study)}]" if _warning(study) else ""
     table = Table(
         "trials", f"Trials of {study.sweep.name}{warning}", ["Trial"], [*study.space, "Value", "State"]
     )
@@ -41,44 +50,37 @@ def trial_table(study: Study, trials: list[Trial]) -> Table:
     return table
 
 
+def _is_logarithmic(axis: list[Any] | Range) -> bool:
+    if isinstance(axis, Range):
+        return axis.log
+    return not any(isinstance(value, str) for value in axis) and 0 < 20 * min(axis) <= max(axis)
+
+
+def _scatter(axes: Axes, trials: list[Trial], places: list[Any], label: str) -> None:
+    if any(isinstance(place, str) for place in places):
+        places = list(map(str, places))
+    for state, (marker, colour) in _MARKS.items():
+        if points := [(x, t.values[-1]) for x, t in zip(places, trials, strict=True) if t.state == state]:
+            axes.plot(*zip(*points, strict=True), marker, color=colour, markersize=4, label=state)
+    axes.set(xlabel=label, ylabel="value")
+
+
 def _plot(study: Study, trials: list[Trial], stem: Path) -> None:
+    """The value by trial, and by each setting."""
     with canvas.style():
         sheet = canvas.Canvas(len(study.space) + 1, min(len(study.space) + 1, 3))
-        for axes, key in zip(sheet.axes, [None, *study.space], strict=True):
-            for state, marker, colour in (
-                ("complete", "o", canvas.COLOURS["inda"]),
-                ("pruned", "x", "#999999"),
-            ):
-                own = [trial for trial in trials if trial.state == state]
-                x = [trial.params[key] if key else trial.number for trial in own]
-                if any(isinstance(value, str) for value in x):
-                    x = list(map(str, x))
-                if own:
-                    axes.plot(
-                        x,
-                        [trial.values[-1] for trial in own],
-                        marker,
-                        color=colour,
-                        markersize=4,
-                        label=state,
-                    )
-            axis = study.space.get(key or "", [])
-            values = (
-                [] if isinstance(axis, Range) else [value for value in axis if not isinstance(value, str)]
-            )
-            if (
-                axis.log
-                if isinstance(axis, Range)
-                else values and len(values) == len(axis) and 0 < 20 * min(values) <= max(values)
-            ):
+        history, *others = sheet.axes
+        _scatter(history, trials, [trial.number for trial in trials], "trial")
+        history.locator_params("x", integer=True)
+        if history.lines:
+            history.legend()
+        for axes, (key, axis) in zip(others, study.space.items(), strict=True):
+            _scatter(axes, trials, [trial.params[key] for trial in trials], key)
+            if _is_logarithmic(axis) and axes.lines:
                 axes.set_xscale("log")
                 axes.xaxis.set_major_formatter("{x:g}")
                 axes.xaxis.set_minor_formatter("")
-            axes.set(xlabel=key or "trial", ylabel="value")
-        sheet.axes[0].xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-        if sheet.axes[0].lines:
-            sheet.axes[0].legend()
-        sheet.stamp("shortened runs" * any(run.is_shortened for run in study.runs(study.corner)))
+        sheet.stamp(_warning(study))
         canvas.save(sheet.figure, stem)
 
 

@@ -1,5 +1,6 @@
 """Optuna's part: proposing settings, pruning, and a journal for optuna-dashboard."""
 
+from itertools import islice
 from pathlib import Path
 
 import optuna
@@ -54,6 +55,8 @@ def _in_memory(
 
 def suggest(study: Study, trials: list[Trial]) -> Params:
     """Each trial has a seed of its own: with a shared one, every process would propose the same point."""
+    if study.options.sampler == "grid":
+        return next(islice(study.grid_points(), len(trials), None))
     seed = int(digest(f"{study.options.sampler_seed} {len(trials)}", 8), 16)
     if study.options.sampler == "random":
         return _in_memory(study, [], optuna.samplers.RandomSampler(seed)).ask(_distributions(study)).params

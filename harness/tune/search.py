@@ -7,7 +7,6 @@ nothing stale, and Optuna's journal is a copy that is mended from the records.
 import statistics
 from collections import defaultdict
 from dataclasses import asdict, replace
-from itertools import islice
 from pathlib import Path
 
 from harness.errors import InputError, StageError
@@ -42,6 +41,11 @@ def _means(runs: list[Run], store: Store) -> dict[tuple[str, str, str], float]:
     return {key: statistics.fmean(values) for key, values in scores.items()}
 
 
+def _failure(runs: list[Run], survey: Survey, store: Store) -> str | None:
+    causes = (store.stage(task.stage.name).failure() for run in runs for task in survey.needs[run.name])
+    return next(filter(None, causes), None)
+
+
 class Search:
     def __init__(self, study: Study) -> None:
         self.study, self.baseline, self.identity = study, study.baseline(), study.identity
@@ -72,67 +76,56 @@ class Search:
         folder.mkdir(parents=True, exist_ok=True)
         with files.lock(folder / "lock", wait=True):
             trials = self.trials(store)
-            while True:
+            while True:  # a trial whose runs exist already ends at once, and makes room for another
                 before = [asdict(trial) for trial in trials]
-                self._add_trials(trials, folder)
+                self._add_trials(trials, store)
                 running = [trial for trial in trials if trial.state == "running"]
-                survey = Survey(
-                    [*self.baseline, *(run for trial in running for run in self.runs(trial))] * bool(running),
-                    store,
-                )
+                wanted = [run for trial in running for run in self.runs(trial)]
+                survey = Survey(self.baseline + wanted if wanted else [], store)
                 for trial in running:
-                    if self._judge(trial, survey, store):
-                        is_last = len(trial.values) > len(self.study.options.prune)
-                        pruned = not is_last and sampling.should_prune(self.study, trials, trial)
-                        trial.state = "complete" if is_last else "pruned" if pruned else "running"
-                        if trial.state == "running":
-                            self._record_runs(self.runs(trial), folder)
+                    self._judge(trial, trials, survey, store)
                 if before == (after := [asdict(trial) for trial in trials]):
                     break
                 files.write_json(folder / "trials.json", after)
             sampling.mirror(self.study, trials, folder / "journal.log")
         return survey.tasks
 
-    def _record_runs(self, runs: list[Run], folder: Path) -> None:
-        files.append_lines(folder / "runs.jsonl", (run.record() for run in runs))
+    def _record_runs(self, trial: Trial, store: Store) -> None:
+        files.append_lines(self.folder(store) / "runs.jsonl", (run.record() for run in self.runs(trial)))
 
-    def _add_trials(self, trials: list[Trial], folder: Path) -> None:
+    def _add_trials(self, trials: list[Trial], store: Store) -> None:
         study, options = self.study, self.study.options
-        parallel = options.parallel or (
-            PARALLEL if options.sampler == "tpe" or options.prune else study.trials
-        )
+        learns = options.sampler == "tpe" or options.prune
+        parallel = options.parallel or (PARALLEL if learns else study.trials)
         while len(trials) < study.trials and sum(trial.state == "running" for trial in trials) < parallel:
-            on_grid = options.sampler == "grid"
-            params = (
-                next(islice(study.grid_points(), len(trials), None))
-                if on_grid
-                else sampling.suggest(study, trials)
-            )
-            trials.append(trial := Trial(len(trials), params))
+            trials.append(trial := Trial(len(trials), sampling.suggest(study, trials)))
             try:
-                self._record_runs(self.runs(trial) + self.baseline * (trial.number == 0), folder)
-            except InputError as error:
+                self._record_runs(trial, store)
+            except InputError as error:  # settings that are fine alone and impossible together
                 trial.state, trial.cause = "failed", str(error)
 
-    def _judge(self, trial: Trial, survey: Survey, store: Store) -> bool:
-        """Note a failure, or the value of a finished rung. Returns whether there is a new value."""
-        own, shared = (
-            {task for run in runs for task in survey.needs[run.name]}
-            for runs in (self.runs(trial), self.baseline)
-        )
-        if cause := next(filter(None, (store.stage(task.stage.name).failure() for task in shared)), None):
+    def _judge(self, trial: Trial, trials: list[Trial], survey: Survey, store: Store) -> None:
+        """End a trial, or move it to its next rung, if its runs allow."""
+        runs = self.runs(trial)
+        if cause := _failure(self.baseline, survey, store):
             raise StageError(f"the study's PPO baseline failed: {cause}")
-        if cause := next(filter(None, (store.stage(task.stage.name).failure() for task in own)), None):
+        if cause := _failure(runs, survey, store):
             trial.state, trial.cause = "failed", cause
-        if own or shared:
-            return False
+        if any(survey.needs[run.name] for run in self.baseline + runs):
+            return
+        trial.values.append(self._value(runs, store))
+        if len(trial.values) > len(self.study.options.prune):
+            trial.state = "complete"
+        elif sampling.should_prune(self.study, trials, trial):
+            trial.state = "pruned"
+        else:
+            self._record_runs(trial, store)
+
+    def _value(self, runs: list[Run], store: Store) -> float:
         ppo = _means(self.baseline, store)
         for (game, _, split), mean in ppo.items():
             if mean <= 0:
                 raise StageError(
-                    f"PPO scores {mean:.2f} on {game} ({split}), so no trial can be scored against it"
+                    f"PPO scores {mean:.2f} on {game} ({split}), so no ratio to it can be formed"
                 )
-        trial.values.append(
-            statistics.fmean(mean / ppo.get(key, 1) for key, mean in _means(self.runs(trial), store).items())
-        )
-        return True
+        return statistics.fmean(mean / ppo.get(key, 1) for key, mean in _means(runs, store).items())

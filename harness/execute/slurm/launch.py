@@ -62,7 +62,7 @@ def launch_on_slurm(order: Order, store: Store, profile: Profile, live_jobs: int
     launch = order.place(store, **_record(profile, _freeze_code(store)))
     with launch.hold():
         try:
-            forgive(order.work, store)
+            forgive(order, store)
             files.write_bytes(launch.path / "work.pickle", pickle.dumps(order.work))
             (launch.path / "topped-up").touch()
             return launch, jobs.submit(launch, profile, job_count(order.work, store, profile, live_jobs))

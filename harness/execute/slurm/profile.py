@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from harness import shipped
 from harness.errors import InputError
 from harness.sweep import document
-from harness.sweep.values import Count, Whole
+from harness.sweep.values import Count, Whole, as_list
 
 
 def parse_minutes(value: object) -> int:
@@ -55,7 +55,7 @@ class Profile(BaseModel):
     cpus: Count = 16
     memory: Annotated[str, BeforeValidator(_parse_memory)] = "32G"
     time: Annotated[int, BeforeValidator(parse_minutes)] = 12 * 60
-    setup: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or [])] = []
+    setup: Annotated[list[str], BeforeValidator(as_list)] = []
     max_jobs: Annotated[Count, Field(le=10_000)] = 16
     runs_per_gpu: Count | None = None
     sbatch: Annotated[dict[Option, Word | None], BeforeValidator(lambda v: v or {})] = {}
