@@ -33,6 +33,7 @@ for command in (
 
 def main() -> None:
     gc.set_threshold(100_000)  # a plan is many small objects and no garbage
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # for terminals without ±
     try:
         app(prog_name="harness")
     except BrokenPipeError:

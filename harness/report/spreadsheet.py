@@ -5,6 +5,7 @@ import io
 import math
 import re
 import shlex
+import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -25,7 +26,8 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows below the header, which may have a title above it and commas, semicolons or tabs in it."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB")
-    lines = io.StringIO(path.read_text("utf-8-sig", "replace")).readlines()
+    text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", "replace"))  # no-break spaces, mostly
+    lines = io.StringIO(text).readlines()
     candidates = [
         (number, delimiter, [_COLUMNS.get(fold(name.strip().strip('"'))) for name in line.split(delimiter)])
         for number, line in enumerate(lines[:_HEADER_LINES])
@@ -95,7 +97,9 @@ def _row(record: dict[str, str], mark: str | None, catalog: Catalog) -> Row:
             raise ValueError(f"the {name} is empty")
     game, augmentation = choose(record["game"], games.BENCHMARK, "game"), record.get("augmentation", "")
     names = () if augmentation.lower() in _ABSENT else augmentation.split("+")
-    shlex.split(settings := record.get("settings", ""))  # raises if a quote is open
+    for item in shlex.split(settings := record.get("settings", "")):
+        if item.startswith("steps=") and not parse_count(item.removeprefix("steps=")):
+            raise ValueError("steps must be above 0")
     steps = record.get("steps", "")
     steps = steps.replace(".", "").replace(",", ".") if mark == "," else steps
     return {

@@ -115,6 +115,8 @@ def parse(source: str | bytes, name: str, numbered: bool = True) -> Node:
             raise InputError(f"{name}: not a text file in UTF-8 ({str(error).splitlines()[0]})") from None
         problem = str(getattr(error, "problem", error))
         hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
+        if "\xa0" in (source if isinstance(source, str) else source.decode("utf-8", "ignore")):
+            hint += "; the file holds no-break spaces, which should be plain ones"
         raise InputError(f"{builder.where(mark.line)}: not valid YAML: {problem}{hint}") from None
     except RecursionError:
         raise InputError(f"{name}: more than {MAX_DEPTH} levels of nesting") from None

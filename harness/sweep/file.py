@@ -115,7 +115,7 @@ def build_sweep(path: Path, fields: dict[str, Node], overrides: Iterable[str]) -
     loader = _Loader()
     contents = loader.load(fields, (path,))
     grids = contents.grids or [Grid(str(path), contents.settings, contents.per_game, contents.exclusions)]
-    name = fields["name"].text() if "name" in fields else path.stem
+    name = fields["name"].text() if "name" in fields and fields["name"].value else path.stem
     sweep = Sweep(name, path, grids, loader.catalog, list(dict.fromkeys(loader.reports)))
     return sweep.with_overrides(overrides)
 
