@@ -21,10 +21,28 @@ class Machine:
     atari_step: float
 
 
-TWO_CORES = Machine("2 CPU cores", 1.4e-3, 3e-5, 0.9e-3, 2.5e-4, 0.012, 2e-3, 2e-3)
-# From a prototype with the same design: a 10.8 ms minibatch, and 46,200 steps/s with three runs on the card.
-# The SAC and DQN figures are targets. None of these was measured with this code.
-H100 = Machine("one H100", 5.3e-6, 4e-6, 1.5e-6, 3e-6, 1e-3, 3e-5, 1e-3)
+TWO_CORES = Machine(
+    "2 CPU cores",
+    impala=7.5e-4,
+    procgen_step=3e-5,
+    sac_frame=4e-4,
+    sac_heads=2.9e-4,
+    render=0.012,
+    dqn_frame=3.3e-3,
+    atari_step=2e-3,
+)
+# Not measured with this code. Procgen's figures are those of a prototype with the same design, which took
+# 10.8 ms a minibatch and made 46,200 steps/s with three runs on the card. SAC's and DQN's are targets.
+H100 = Machine(
+    "one H100",
+    impala=5.3e-6,
+    procgen_step=4e-6,
+    sac_frame=1.5e-6,
+    sac_heads=3e-6,
+    render=1e-3,
+    dqn_frame=3e-5,
+    atari_step=1e-3,
+)
 
 _TRAINING_PASSES = {"drac": 2, "exdrac": 2, "ucb_drac": 2, "drac_pagrad": 2.7, "rand_fm": 1.33}
 _EPISODE_STEPS = {"procgen": 300, "atari": 1000}

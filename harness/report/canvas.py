@@ -35,7 +35,7 @@ COLOURS = {
     "exda_inda": "#661100",
     "exda_inda_reinit": "#6699CC",
 }
-VARIANT_COLOURS = ("#EE7733", "#009988", "#EE3377", "#33BBEE", "#CCBB44", "#AA3377", "#228833", "#BBBBBB")
+VARIANT_COLOURS = ("#009988", "#EE3377", "#CCBB44", "#33BBEE", "#AA3377", "#228833", "#EE7733", "#BBBBBB")
 _DASHES = ("--", "-.", ":")
 _STYLE: Any = {
     "font.size": 8,
