@@ -6,8 +6,9 @@ demo: .venv/installed
 	$(BIN)/harness run demo
 	$(BIN)/harness report demo --out report
 
+# Three workers suit two cores, since the Slurm tests mostly wait.
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -73,7 +73,7 @@ def _plot(study: Study, trials: list[Trial], stem: Path) -> None:
         _scatter(history, trials, [trial.number for trial in trials], "trial")
         history.locator_params("x", integer=True)
         if history.lines:
-            history.legend()
+            history.legend(frameon=True)
         for axes, (key, axis) in zip(others, study.space.items(), strict=True):
             _scatter(axes, trials, [trial.params[key] for trial in trials], key)
             if _is_logarithmic(axis) and axes.lines:
