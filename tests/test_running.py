@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,7 @@ from harness.store import Store, files
 
 FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
 OFTEN = {"HARNESS_CHECKPOINT_SECONDS": "0"}
-KILLS = int(os.environ.get("HARNESS_TEST_KILLS", 6))
+KILLS = int(os.environ.get("HARNESS_TEST_KILLS", 3))  # for each benchmark; 70 makes it the long stress test
 
 
 def test_a_sweep_runs_once_and_gives_its_results():
@@ -68,39 +69,45 @@ def test_a_sweep_runs_once_and_gives_its_results():
     assert [event.step for event in events.Scalars("training/loss")] == [16, 32, 48, 64]
 
 
-def test_random_kills_across_every_kind_of_stage_change_no_result():
-    """HARNESS_TEST_KILLS=200 makes this the long stress test."""
-    grids = [
-        dict(override.split("=") for override in overrides)
-        for overrides in (
-            ("method=[ucb_inda, drac_pagrad, ucb_exda]", "augmentation=crop", "steps=320", "exda.epochs=9"),
-            (*TINY_SAC, "method=[drq, exda]", "augmentation=random_conv"),
-            TINY_DQN,
-        )
-    ]
-    text = "grid:\n" + "".join(
-        "  - {" + ", ".join(f"{k}: {v}" for k, v in grid.items()) + "}\n" for grid in grids
-    )
-    sweep, rng, kills, round_ = tiny_sweep(extra=text), random.Random(0), 0, 0
-    assert harness.run(sweep, "calm")["done"] == 6
+def kill_at_random(sweep, store, rng):
+    """Run a sweep, and kill it soon after it next saves something. Returns the kinds of stage hit."""
+
+    def saved():
+        return {*store.root.glob("stages/*/*.pt"), *store.root.glob("stages/*/scores.json")}
+
+    before, process = saved(), start("run", sweep, "--store", store.root, env=OFTEN, start_new_session=True)
+    until(lambda: saved() - before or process.poll() is not None)
+    time.sleep(rng.uniform(0, 0.6))
+    hit = {name.partition("-")[0] for name in store.stage_names() if store.stage(name).is_claimed()}
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
+    said = process.communicate()
+    assert process.returncode in (0, -signal.SIGKILL), said
+    return hit if process.returncode else None
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ("method=[ucb_inda, drac_pagrad, ucb_exda]", "augmentation=crop", "steps=320", "exda.epochs=30"),
+        (*TINY_SAC, "method=[drq, exda]", "augmentation=random_conv", "exda.epochs=12"),
+        TINY_DQN,
+    ],
+    ids=["procgen", "dmc", "atari"],
+)
+def test_random_kills_change_no_result(overrides):
+    sweep, rng, hits, store = tiny_sweep(*overrides), random.Random(0), [], Store("stormy")
+    harness.run(sweep, "calm")
     runs = plan_runs(harness.load_sweep(sweep))
-    while kills < KILLS:
-        store, round_ = Store(f"stormy{round_}"), round_ + 1
-        while True:
-            started = logs(store).count("starting")
-            process = start("run", sweep, "--store", store.root, env=OFTEN, start_new_session=True)
-            until(lambda: logs(store).count("starting") > started or process.poll() is not None)  # noqa: B023
-            time.sleep(rng.uniform(0, 3) if kills < KILLS else 0)
-            if kills < KILLS and process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            said = process.communicate()
-            if process.returncode != -signal.SIGKILL:
-                break
-            kills += 1
-        assert process.returncode == 0, said
+    while len(hits) < KILLS:
+        while len(hits) < KILLS and (hit := kill_at_random(sweep, store, rng)) is not None:
+            hits += [hit] if hit else []
+        cli("run", sweep, "--store", store.root)
         assert cli("results", sweep, "--store", store.root) == cli("results", sweep, "--store", "calm")
         assert all(identical(weights(run, store), weights(run, Store("calm"))) for run in runs)
         shutil.rmtree(store.root)
+    print(Counter(kind for hit in hits for kind in hit))
+    assert KILLS < 50 or set.union(*hits) == {"eval", *(stage.kind for run in runs for stage in run.stages)}
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "cancel"])
