@@ -4,7 +4,7 @@ from hypothesis import settings
 from harness.store import Store
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
-settings.register_profile("long", deadline=None, max_examples=5000, database=None)
+settings.register_profile("long", deadline=None, max_examples=5000, derandomize=False, database=None)
 settings.load_profile("quick")
 pytest.register_assert_rewrite("support")
 

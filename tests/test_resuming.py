@@ -1,5 +1,7 @@
 """Stopped, forked and continued runs equal straight ones, bit for bit."""
 
+import math
+
 import pytest
 import torch
 from support import TINY, TINY_DQN, TINY_SAC, carry_out, identical, logs, plan, weights
@@ -7,6 +9,8 @@ from support import TINY, TINY_DQN, TINY_SAC, carry_out, identical, logs, plan, 
 from harness import METHODS
 from harness.learn import runner, saving
 from harness.learn.backend import Backend, Interrupted
+from harness.plan.tasks import Survey
+from harness.report.rows import result_rows
 from harness.store import Store
 
 PROCGEN = (*TINY, "steps=112", "da.interval=3", "augmentation=random_color+crop", "exda.minibatches=2")
@@ -60,6 +64,35 @@ def test_every_method_resumes_bit_for_bit(case, store, monkeypatch):
         )
         assert first == second
     assert not list(other.root.glob("stages/*/checkpoint-*"))
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        (*TINY, "method=rand_fm", "randfm.eval=[mc,clean]", "eval.splits=[train,distance]"),
+        (*TINY, "method=rad", "augmentation=random_conv", "randnet.kernel=frozen"),
+        (*TINY, "method=[drac,inda,exda]", "augmentation=random_conv+tilt", "random_conv.range=float"),
+        (*TINY, "method=exda", "augmentation=erase", "mode=easybg-3", "eval.mode=easybg-12", "exda.frames=7"),
+        (*TINY, "method=ucb_exda", "augmentation=black", "ucb.arms=crop", "ucb.gain=mean", "start.steps=16"),
+        (*TINY, "method=inda", "augmentation=rotate", "ppo.num_envs=1", "ppo.rollout=7", "ppo.minibatches=7"),
+        (*TINY_SAC, "steps=1000", "sac.encoder=[dqn,impala,dreamer,d4pg]", "augmentation=random_color+tilt"),
+        (
+            *TINY_SAC,
+            "steps=1000",
+            "method=exda",
+            "exda.teacher_augmentation=crop",
+            "augmentation=cutout_color",
+        ),
+        (*TINY_SAC, "steps=1000", "game=quadruped_walk", "method=sac_state"),
+        (*TINY_DQN, "steps=26", "augmentation=erase+tilt+rotate"),
+    ],
+    ids=lambda overrides: " ".join(overrides[-3:]),
+)
+def test_unusual_settings_train_and_evaluate(overrides, store):
+    runs = plan("eval.splits=train", *overrides)
+    carry_out(runs, store, Backend(), evaluate=True)
+    assert all(math.isfinite(row["score"]) for run in runs for row in result_rows(run, store))
+    assert not Survey(runs, store).tasks
 
 
 def test_the_number_of_cores_changes_nothing(store):

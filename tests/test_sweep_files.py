@@ -6,8 +6,15 @@ from hypothesis import strategies as st
 from support import ROOT, cli, write
 
 from harness import InputError, load_sweep
+from harness.execute.status import survey_status
 from harness.plan.runs import plan_runs
-from harness.report.declaration import load_declaration
+from harness.plan.summary import summarise
+from harness.report.cells import Cells
+from harness.report.dataset import Dataset
+from harness.report.declaration import TABLES, load_declaration
+from harness.report.overview import overview
+from harness.report.tables import build_table
+from harness.store import Store
 from harness.sweep.catalog import Catalog
 from harness.sweep.values import parse_count
 from harness.tune.file import is_study, load_study
@@ -214,6 +221,9 @@ def test_generated_sweeps_plan_or_get_a_message(data, keys, wild):
         assert "sweep.yaml" in str(error)
     else:
         assert all(leg.end > leg.begin for run in runs for leg in run.legs)
+        assert summarise(runs, Store()).env_steps > 0 and survey_status(runs, Store()).counts["missing"]
+        data = Dataset.from_store(runs, Store(), Catalog())
+        assert all(build_table(Cells(one, data)).lines for one in overview(data) if one.kind in TABLES)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from harness import games
 from harness.plan.runs import plan_runs
 from harness.plan.stages import Run
 from harness.report import table as report_table
@@ -84,7 +85,6 @@ def show_table(table: report_table.Table) -> None:
 
 
 def warn_if_shortened(runs: list[Run]) -> None:
-    if steps := [run.steps for run in runs if run.is_shortened]:
-        out.print(
-            f"This is a miniature, with runs of at most {max(steps):,} steps: its scores reproduce nothing."
-        )
+    if longest := max((run for run in runs if run.is_shortened), key=lambda run: run.steps, default=None):
+        budget = f"{longest.steps:,} {games.STEP_UNIT[games.BENCHMARK[longest.game]]}"
+        out.print(f"This is a miniature, with runs of at most {budget}: its scores reproduce nothing.")

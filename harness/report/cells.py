@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from dataclasses import dataclass, field
 
+from harness import games
 from harness.report import published
 from harness.report.dataset import Ambiguous, Config, Dataset, Query
 from harness.report.declaration import CITED, Column, Declaration, Part
@@ -28,6 +29,7 @@ class Caveats:
     """What has to stand on the face of a table or figure."""
 
     steps: set[int] = field(default_factory=set)  # of shortened runs
+    step_unit: str = ""
     settings: dict[str, set[str]] = field(default_factory=dict)
     missing: set[tuple[object, ...]] = field(default_factory=set)
     other: dict[str, None] = field(default_factory=dict)
@@ -39,6 +41,7 @@ class Caveats:
     def saw(self, config: Config, query: Query) -> None:
         if config.is_shortened and config.steps:
             self.steps.add(config.steps)
+            self.step_unit = games.STEP_UNIT[config.benchmark]
         if config.steps is None:
             self.say("The file of results does not state the runs' budget.")
         for key in config.settings.keys() - query.where.keys():
@@ -59,7 +62,7 @@ class Caveats:
         notes = list(self.other)
         if self.steps:
             span = " to ".join(f"{steps:,}" for steps in sorted({min(self.steps), max(self.steps)}))
-            notes.append(f"Shortened runs of {span} steps: a miniature, not a reproduction.")
+            notes.append(f"Shortened runs of {span} {self.step_unit}: a miniature, not a reproduction.")
         if self.missing:
             notes.append("Incomplete: some runs are missing or failed.")
         if self.settings:
