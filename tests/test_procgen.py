@@ -75,14 +75,15 @@ def test_test_bg_shows_every_unseen_background_and_never_the_training_one(game, 
         assert (frames[rows] != alone).any(-1).mean() <= 0.001
 
 
-def test_coinrun_shows_48_different_unseen_backgrounds():
+def test_coinrun_shows_each_of_its_unseen_backgrounds():
     env = Procgen(games.world("coinrun", "easybg", "test_bg"), 16, 0)
     states, frames = env.state(), set()
     for slot in range(48):
         env.restore([with_background(state, slot, None) for state in states])
         frames.add(env.frames.tobytes())
     trained = Procgen(games.world("coinrun", "easybg", "train"), 16, 0)
-    assert len(frames) == 48 and trained.frames.tobytes() not in frames
+    # Six of the 48 files have one of two plain skies in the part that the camera sees.
+    assert len(frames) == 48 - 6 + 2 and trained.frames.tobytes() not in frames
 
 
 def test_chaser_shows_the_pixels_of_the_unseen_files_after_episodes_end():
