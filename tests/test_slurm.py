@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -210,6 +210,20 @@ def test_jobs_run_the_code_and_settings_that_were_submitted_from_inside_an_alloc
     assert status("moved.yaml")["done"] == 1
 
 
+@contextmanager
+def submission_limit(count):
+    def is_in_force():
+        return f"MaxSubmitJobs={count}" in slurm("scontrol", "show", "assoc_mgr", "flags=assoc")
+
+    slurm("sacctmgr", "-i", "modify", "user", "root", "set", f"MaxSubmitJobs={count}")
+    until(is_in_force)
+    try:
+        yield
+    finally:
+        slurm("sacctmgr", "-i", "modify", "user", "root", "set", "MaxSubmitJobs=-1")
+        until(lambda: not is_in_force())
+
+
 def test_the_paper_is_submitted_with_few_calls_past_the_sites_limits(has_accounting):
     pause()
     for name in ("sbatch", "squeue", "scontrol", "sacct"):
@@ -218,37 +232,22 @@ def test_the_paper_is_submitted_with_few_calls_past_the_sites_limits(has_account
             f"counting/{name}",
         )
         Path("counting", name).chmod(0o755)
-    if has_accounting:
-        slurm("sacctmgr", "-i", "modify", "user", "root", "set", "MaxSubmitJobs=7")
-        until(lambda: "MaxSubmitJobs=7" in slurm("scontrol", "show", "assoc_mgr", "flags=assoc"))
-    try:
-        assert (
-            "#SBATCH --mem=2G" in cli("run", "paper", "--slurm", profile(max_jobs=20), "--dry-run")
-            and not jobs()
-        )
-        said = cli(
-            "run",
-            "paper",
-            "--slurm",
-            "site.yaml",
-            env={"PATH": f"{Path.cwd()}/counting:{os.environ['PATH']}"},
-        )
-    finally:
-        if has_accounting:
-            slurm("sacctmgr", "-i", "modify", "user", "root", "set", "MaxSubmitJobs=-1")
+    counted = {"PATH": f"{Path.cwd()}/counting:{os.environ['PATH']}"}
+    submit = ("--slurm", profile(max_jobs=20))
+    assert "#SBATCH --mem=2G" in cli("run", "paper", *submit, "--dry-run") and not jobs()
+
     count = 7 if has_accounting else 20
-    assert (
-        f"Submitted {count} jobs" in said
-        and len(jobs()) == count
-        and len(Path("calls").read_text().split()) < 12
-    )
-    assert status("paper")["queued"] == 2355 and "Nothing to submit" in cli(
-        "run", "paper-main", "--slurm", "site.yaml"
-    )
-    assert "Submitted 1 job" in cli("run", "benchmark", "seed=[4,5]", "--slurm", "site.yaml")
+    with submission_limit(count) if has_accounting else nullcontext():
+        assert f"Submitted {count} jobs" in cli("run", "paper", *submit, env=counted)
+    assert len(jobs()) == count and len(Path("calls").read_text().split()) < 12
+    assert status("paper")["queued"] == 2355
+    assert "Nothing to submit" in cli("run", "paper-main", *submit)
+
+    more = max(1, 20 - count)  # what the profile's cap leaves
+    assert f"Submitted {more} job" in cli("run", "benchmark", "seed=[4,5]", *submit)
     assert status("benchmark", "seed=[4,5]")["queued"] == 222
     cli("cancel", "paper")
-    assert len(jobs()) == 1 and status("paper")["missing"] == 2355
+    assert len(jobs()) == more and status("paper")["missing"] == 2355
 
 
 @on_slurm
