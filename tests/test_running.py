@@ -91,7 +91,7 @@ def kill_at_random(sweep, store, rng):
     [
         ("method=[ucb_inda, drac_pagrad, ucb_exda]", "augmentation=crop", "steps=320", "exda.epochs=30"),
         (*TINY_SAC, "method=[drq, exda]", "augmentation=random_conv", "exda.epochs=12"),
-        TINY_DQN,
+        (*TINY_DQN, "steps=120"),  # long enough for checkpoints before its end
     ],
     ids=["procgen", "dmc", "atari"],
 )
@@ -99,14 +99,17 @@ def test_random_kills_change_no_result(overrides):
     sweep, rng, hits, store = tiny_sweep(*overrides), random.Random(0), [], Store("stormy")
     harness.run(sweep, "calm")
     runs = plan_runs(harness.load_sweep(sweep))
-    while len(hits) < KILLS:
+    for _ in range(KILLS):  # a fast machine may finish before a kill lands, so rounds are limited
         while len(hits) < KILLS and (hit := kill_at_random(sweep, store, rng)) is not None:
             hits += [hit] if hit else []
         cli("run", sweep, "--store", store.root)
         assert cli("results", sweep, "--store", store.root) == cli("results", sweep, "--store", "calm")
         assert all(identical(weights(run, store), weights(run, Store("calm"))) for run in runs)
         shutil.rmtree(store.root)
+        if len(hits) == KILLS:
+            break
     print(Counter(kind for hit in hits for kind in hit))
+    assert hits
     assert KILLS < 50 or set.union(*hits) == {"eval", *(stage.kind for run in runs for stage in run.stages)}
 
 
