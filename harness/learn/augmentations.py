@@ -15,6 +15,7 @@ from torch.nn import functional
 from harness.learn.rng import Rng
 
 EACH = (1, 1, 1)  # the shape of a draw that broadcasts over a frame
+KERNEL_STD = math.sqrt(2 / 54)  # Xavier's, for a 3×3 convolution from 3 channels to 3
 
 
 def _colours(frames: Tensor) -> Tensor:
@@ -95,7 +96,7 @@ def random_conv(frames: Tensor, rng: Rng, range: str = "wrap") -> Tensor:
 
     It is 27 shifted products, which compile to one kernel, and not a convolution with a group per item.
     """
-    kernels = rng.normal((1, 3, 3, 3, 3, 1, 1)) * math.sqrt(2 / 54)  # the middle four: out, in, row, column
+    kernels = rng.normal((1, 3, 3, 3, 3, 1, 1)) * KERNEL_STD  # the middle four: out, in, row, column
     colours, side = _colours(frames), frames.shape[1]
     padded, mixed = functional.pad(colours, (1, 1, 1, 1)), torch.zeros_like(colours)
     for source, row, column in itertools.product((0, 1, 2), repeat=3):

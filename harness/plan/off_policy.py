@@ -5,7 +5,6 @@ from harness.plan import procgen
 from harness.plan.reader import Reader, component
 from harness.plan.stages import Leg, Recipe, Spec
 
-EPISODE_STEPS = 1000  # simulator steps
 _PIXEL_SETTINGS = ("encoder", "encoder_tau", "encoder_tanh", "conv_init")
 
 

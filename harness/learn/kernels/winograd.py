@@ -24,6 +24,13 @@ def plane(channels: int) -> int:
 
 
 @kernel
+def _regions(scratch: int, inputs: int) -> tuple[int, int, int]:
+    """The addresses of one patch, of a block's transformed inputs, and of its products."""
+    spread = scratch + 4 * 36 * LANES
+    return scratch, spread, spread + 4 * 36 * plane(inputs)
+
+
+@kernel
 def _spread(source: int, at: int, step: int, target: int, to: int, stride: int) -> None:
     """Bᵀ, on six inputs."""
     d0, d1, d2 = load(source, at), load(source, at + step), load(source, at + 2 * step)
@@ -155,8 +162,7 @@ def convolve(
     """y = (conv(relu(x)) + bias) · (mask > 0) + skip, where an address of 0 leaves its term out."""
     images, _, side, _ = shape
     count, stride = images * ((side + 3) // 4) ** 2, plane(outputs)
-    patch, spread = scratch, scratch + 4 * 36 * LANES
-    products = spread + 4 * 36 * plane(inputs)
+    patch, spread, products = _regions(scratch, inputs)
     for first in range(0, count, BLOCK):
         tiles = range(first, min(first + BLOCK, count))
         _transform_inputs(x, shape, inputs, relu, tiles, spread, patch)
@@ -201,8 +207,7 @@ def add_weight_gradient(
     """Adds to the gradients of the transformed weights and of the bias."""
     images, _, side, _ = shape
     count, stride = images * ((side + 3) // 4) ** 2, plane(outputs)
-    patch, spread = scratch, scratch + 4 * 36 * LANES
-    products = spread + 4 * 36 * plane(inputs)
+    patch, spread, products = _regions(scratch, inputs)
     for first in range(0, count, BLOCK):
         tiles = range(first, min(first + BLOCK, count))
         _transform_inputs(x, shape, inputs, relu, tiles, spread, patch)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from harness.learn.augmentations import EACH, random_conv
+from harness.learn.augmentations import EACH, KERNEL_STD, random_conv
 from harness.learn.impala import Impala
 from harness.learn.methods.base import Batch, Method
 from harness.learn.rng import Rng, host_rng, stream
@@ -33,7 +33,7 @@ class Rad(Method):
 
 def draw_kernel(seed: int, purpose: object, device: torch.device) -> Tensor:
     key = torch.full((1,), stream(seed, "kernel", purpose), device=device)
-    return Rng(key).normal((3, 3, 3, 3))[0] * math.sqrt(2 / 54)
+    return Rng(key).normal((3, 3, 3, 3))[0] * KERNEL_STD
 
 
 def convolve(frames: Tensor, kernel: Tensor) -> Tensor:
