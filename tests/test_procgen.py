@@ -192,3 +192,19 @@ def test_starting_the_engine_prints_nothing():
     code = "import harness; harness.make_env('maze').reset()"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+COLLECT = """
+import gc, harness
+for threshold in range(5, 200, 15):  # so that the engine's parts fall into different generations
+    gc.set_threshold(threshold, 10**6)
+    env = harness.make_env("chaser")
+    env.cycle = env
+    del env
+    gc.collect()
+"""
+
+
+def test_an_engine_in_a_cycle_is_collected_quietly():
+    result = subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

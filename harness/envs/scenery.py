@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from gym3.libenv import CEnv
 from PIL import Image
 
@@ -130,6 +131,13 @@ def _link_assets(scenery: Scenery, assets: Path, root: Path) -> None:
             os.symlink(links.get(name) or f"{assets}/{_FILLER if unused else name}", f"{root}/{name}")  # noqa: PTH211
 
 
+class _Engine(CEnv):
+    def _allocate_array(self, num: int, dtype: np.dtype) -> tuple[np.ndarray, Any]:
+        """gym3 would hold a buffer on a memoryview, which CPython cannot collect safely in a cycle."""
+        array = np.zeros(num, dtype)
+        return array, self._ffi.from_buffer(array)
+
+
 def _make(library: str, count: int, options: dict[str, Any]) -> CEnv:
     options = {
         "num_actions": 15,
@@ -137,7 +145,7 @@ def _make(library: str, count: int, options: dict[str, Any]) -> CEnv:
         "center_agent": True,
         "use_backgrounds": True,
     } | options
-    return CEnv(count, library, c_func_defs=_STATE_FUNCTIONS, options=options, reuse_arrays=True)
+    return _Engine(count, library, c_func_defs=_STATE_FUNCTIONS, options=options, reuse_arrays=True)
 
 
 @cache
