@@ -95,11 +95,10 @@ def pause():
     slurm("scontrol", "update", "partitionname=main", "state=down")
 
 
-def moves_on():
-    """Wait for a new attempt at the teacher, and for it to save something."""
+def moves_on(attempt):
+    """Wait for that attempt at the teacher, and for it to save something."""
     store = Store()
-    attempts = logs(store).count("starting")
-    until(lambda: logs(store).count("starting") > attempts)
+    until(lambda: logs(store).count("starting") >= attempt)
     saved = set(store.root.glob("stages/ppo-*/*.pt"))
     until(lambda: set(store.root.glob("stages/ppo-*/*.pt")) - saved)
 
@@ -117,7 +116,7 @@ def pids_of(job, word):
 def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
     sweep = gated()
     assert "Submitted 1 job" in cli("run", sweep, "--slurm", profile(partition="low", cpus=4, runs_per_gpu=1))
-    moves_on()
+    moves_on(1)
     [job] = jobs()
     assert status(sweep)["running"] == 1 and "Nothing to submit" in cli("run", sweep, "--slurm", "site.yaml")
 
@@ -130,25 +129,24 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
         slurm("scontrol", "update", "nodename=node0", "state=down", "reason=test")
         kill("")
         until(lambda: subprocess.run(["scontrol", "listpids", job], capture_output=True).returncode)
-        subprocess.run(
-            ["scontrol", "update", "nodename=node0", "state=resume"]
-        )  # unless it is back by itself
+        slurm("scontrol", "update", "nodename=node0", "state=resume")
 
     def kill(*words):
         for pid in [pid for word in words for pid in pids_of(job, word)]:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    for disturb in (
+    disturbances = (
         lambda: slurm("scancel", "--signal=USR2", job),  # as before the time limit
         preempt,
         lambda: slurm("scontrol", "requeue", job),
         lambda: kill("harness.execute.worker"),
         lambda: kill("harness.execute.worker", "-u\0-m\0submitit"),
         lose_the_node,
-    ):
+    )
+    for attempt, disturb in enumerate(disturbances, 2):
         disturb()
-        moves_on()
+        moves_on(attempt)
     Path("gate").unlink()
     assert "1 done" in cli("run", sweep, "--slurm", "site.yaml", "--wait")
     cli("run", sweep, "--store", "calm")
@@ -164,9 +162,9 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
 def test_a_real_time_limit_requeues_or_resubmits_the_job(has_accounting):
     sweep = gated()
     cli("run", sweep, "--slurm", profile(time="1m", sbatch={"no-requeue": None} if has_accounting else {}))
-    moves_on()
+    moves_on(1)
     [first] = jobs()
-    moves_on()
+    moves_on(2)
     assert "stopped" in logs(Store()) and (jobs("-t", "R") == [first]) != has_accounting
     assert "Cancelled" in cli("cancel", sweep)
     until(lambda: not jobs())
