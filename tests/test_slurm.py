@@ -125,12 +125,6 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
             "sbatch", "--partition=high", "--cpus-per-task=4", "--mem=1G", "--output=/dev/null", "--wrap=true"
         )
 
-    def lose_the_node():
-        slurm("scontrol", "update", "nodename=node0", "state=down", "reason=test")
-        kill("")
-        until(lambda: subprocess.run(["scontrol", "listpids", job], capture_output=True).returncode)
-        slurm("scontrol", "update", "nodename=node0", "state=resume")
-
     def kill(*words):
         for pid in [pid for word in words for pid in pids_of(job, word)]:
             with suppress(ProcessLookupError):
@@ -142,7 +136,7 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
         lambda: slurm("scontrol", "requeue", job),
         lambda: kill("harness.execute.worker"),
         lambda: kill("harness.execute.worker", "-u\0-m\0submitit"),
-        lose_the_node,
+        lambda: slurm(ROOT / "slurm" / "test-cluster", "crash", Path(os.environ["SLURM_CONF"]).parent),
     )
     for attempt, disturb in enumerate(disturbances, 2):
         disturb()
