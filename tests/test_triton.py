@@ -3,12 +3,17 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
-from test_kernels import assert_agree, random
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from test_kernels import assert_agree, by_our_kernels, conv, frames, images
+from torch import nn
 
-from harness.learn import layers
+from harness.learn import impala
+from harness.learn.backend import Backend
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # The interpreter has no bf16 arithmetic, so there fp16 stands in for it.
@@ -16,77 +21,80 @@ HALF = torch.bfloat16 if DEVICE == "cuda" else torch.float16
 if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 gpu = pytest.importorskip("harness.learn.kernels.gpu")
+KERNELS = gpu.GpuKernels(HALF)
+CHANNELS, PROGRAMS = st.sampled_from([16, 32]), st.sampled_from([1, 256])  # whole images, or strips
+few = settings(max_examples=12, phases=[Phase.generate])
 
 
-def in_half(tensor):
-    return tensor.detach().to(HALF).float().requires_grad_(tensor.requires_grad)
+def check(name, *arguments, programs=256):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gpu, "PROGRAMS", programs)
+        output = assert_agree(KERNELS, name, *arguments, tolerance=torch.finfo(HALF).eps, device=DEVICE)
+    assert by_our_kernels(output)
 
 
-@pytest.mark.parametrize(
-    ("images", "inputs", "outputs", "side", "pad", "relu", "skips"),
-    [
-        (1, 3, 16, 18, 1, False, False),
-        (3, 16, 16, 8, 1, True, True),
-        (5, 16, 32, 6, 1, False, False),
-        (3, 32, 32, 9, 0, True, False),
-    ],
-)
-def test_convolution(images, inputs, outputs, side, pad, relu, skips, monkeypatch):
-    monkeypatch.setattr(gpu, "MAX_PARTIAL_SUMS", 2)  # so that programs loop
+@few
+@given(st.integers(1, 11), CHANNELS, CHANNELS, st.integers(3, 19), st.integers(0, 1), PROGRAMS)
+def test_convolution(count, inputs, outputs, side, pad, programs):
+    torch.manual_seed(side)
+    check("convolve", images(count, inputs, side), conv(inputs, outputs, pad), programs=programs)
+
+
+@pytest.mark.parametrize(("count", "channels", "side"), [(5, 16, 32), (9, 32, 16), (17, 32, 8), (3, 16, 11)])
+def test_residual_block(count, channels, side):
     torch.manual_seed(0)
-    tensors = [
-        random(images, inputs, side, side).requires_grad_(inputs > 3),
-        random(outputs, inputs, 3, 3),
-        random(outputs),
-    ]
-    tensors += [random(images, outputs, side, side)] * skips
-
-    def ours(x, weight, bias, skip=None):
-        x, skip = x.to(DEVICE, HALF), None if skip is None else skip.to(DEVICE, HALF)
-        return gpu.convolve(x, weight.to(DEVICE), bias.to(DEVICE), skip, pad, relu).float().cpu()
-
-    def theirs(x, weight, bias, skip=None):
-        return layers.convolve(x, weight, bias, skip, pad, relu)
-
-    assert_agree(ours, theirs, *map(in_half, tensors), tolerance=2 * torch.finfo(HALF).eps)
+    check("residual", images(count, channels, side), conv(channels, channels), conv(channels, channels))
 
 
-@pytest.mark.parametrize(
-    ("images", "channels", "side", "values"), [(3, 16, 8, 1), (1, 32, 14, 3), (5, 16, 6, 200)]
+@few
+@given(
+    st.integers(1, 9),
+    CHANNELS,
+    CHANNELS,
+    st.sampled_from([4, 8, 16, 32]),
+    st.sampled_from([1, 127]),
+    PROGRAMS,
 )
-def test_pooling_with_ties(images, channels, side, values):
-    x = -torch.randint(values, (images, channels, side, side)).float().requires_grad_()
-    assert_agree(
-        lambda x: gpu.pool(x.to(DEVICE, HALF)).float().cpu(),
-        layers.pool,
-        x,
-        tolerance=2 * torch.finfo(HALF).eps,
-    )
+def test_convolution_and_pooling_with_ties(count, inputs, outputs, side, values, programs):
+    torch.manual_seed(side)
+    check("shrink", images(count, inputs, side, values), conv(inputs, outputs, 1, values), programs=programs)
 
 
-COMPILE = """
-import triton
-from triton.backends.compiler import GPUTarget
-from harness.learn.kernels import gpu
-
-def build(kernel, types, **constants):
-    types = types | dict.fromkeys(constants, "constexpr")
-    signature = {name: types.get(name, "*bf16") for name in kernel.arg_names}
-    source = triton.compiler.ASTSource(kernel, signature, constants)
-    return triton.compile(source, GPUTarget("cuda", 90, 32)).asm
-
-types = {"count": "i32", "bias": "*fp32", "partials": "*fp32", "winners": "*i8"}
-for side, inputs, outputs, depth in ((64, 3, 16, 32), (32, 16, 16, 16), (16, 32, 32, 32)):
-    shape = dict(side=side, pad=1, inputs=inputs, outputs=outputs, depth=depth, relu=inputs > 3)
-    for kernel, absent in ((gpu._convolve, {"mask": None}), (gpu._weight_gradient, {})):
-        ptx = build(kernel, types, size=gpu.PIXELS, **shape, **absent)["ptx"]
-        assert "mma" in ptx and "atom." not in ptx
-for kernel in (gpu._pool, gpu._unpool):
-    assert build(kernel, types, side=64, width=16, size=gpu.PIXELS)["cubin"]
-"""
+@pytest.mark.parametrize(("kind", "programs"), [("pixels", 256), ("floats", 4), ("patches", 1)])
+def test_the_stem(kind, programs):
+    torch.manual_seed(0)
+    layer = nn.Conv2d(3, 16, 3, padding=1).to(HALF).float()
+    check("stem", frames(3, kind), layer, programs=programs)
 
 
-def test_the_kernels_compile_for_an_h100_with_tensor_cores_and_no_atomics():
+def test_the_whole_network_agrees_with_the_plain_path(backend, monkeypatch):
+    torch.manual_seed(0)
+    plain, seen = impala.Impala(backend), frames(3, "pixels")
+    monkeypatch.setattr(impala, "operations", lambda backend: KERNELS)
+    monkeypatch.setattr(gpu, "PROGRAMS", 3)
+    fast = impala.Impala(Backend(DEVICE))
+    ours, theirs = fast.stacks(seen.to(DEVICE)), plain.stacks(seen)
+    found = [
+        (output, *torch.autograd.grad(output.float().square().sum(), list(net.stacks.parameters())))
+        for net, output in ((fast, ours), (plain, theirs))
+    ]
+    for got, expected in zip(*found, strict=True):  # rounding changes some winners of pooling
+        assert (got.cpu() - expected).norm() < torch.finfo(HALF).eps ** 0.5 * expected.norm()
+
+
+@pytest.mark.skipif(DEVICE == "cpu" or torch.cuda.get_device_capability()[0] != 9, reason="no H100 or H200")
+@pytest.mark.parametrize("count", [32, 121, 4096])
+def test_on_a_gpu_gradients_repeat_and_frames_ignore_their_batch(count, monkeypatch):
+    monkeypatch.setenv("HARNESS_TRITON", "1")
+    net, seen = impala.Impala(Backend(DEVICE)), frames(count, "pixels").to(DEVICE)
+    first, second = (torch.autograd.grad(net.packed(seen).sum(), list(net.parameters())) for _ in range(2))
+    assert isinstance(net.ops, gpu.GpuKernels) and all(map(torch.equal, first, second))
+    assert net.stacks(seen)[5:8].equal(net.stacks(seen[5:8].clone()))
+
+
+def test_the_networks_kernels_compile_for_an_h100_with_tensor_cores_and_no_atomics():
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": "cache"}
-    result = subprocess.run([sys.executable, "-c", COMPILE], env=env, capture_output=True, text=True)
+    command = [sys.executable, Path(__file__).with_name("compile_kernels.py")]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]
+    assert len(result.stdout.split()) == 2 * (15 + 15 + 2)  # each layer forward and back, and two unpoolings

@@ -15,24 +15,25 @@ from harness.learn.rng import torch_rng
 class Residual(nn.Module):
     def __init__(self, channels: int, ops: Operations) -> None:
         super().__init__()
-        self.first, self.second = (Conv3x3(channels, channels, ops, relu_first=True) for _ in range(2))
+        self.first, self.second = (Conv3x3(channels, channels, ops) for _ in range(2))
+        self.ops = ops
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x), skip=x)
+        return self.ops.residual(x, self.first, self.second)
 
 
 class Stack(nn.Module):
-    def __init__(self, inputs: int, channels: int, ops: Operations) -> None:
+    def __init__(self, inputs: int, channels: int, ops: Operations, takes_frames: bool = False) -> None:
         super().__init__()
-        self.conv, self.pool = Conv3x3(inputs, channels, ops), ops.pool
+        self.conv, self.enter = Conv3x3(inputs, channels, ops), ops.stem if takes_frames else ops.shrink
         self.blocks = nn.Sequential(Residual(channels, ops), Residual(channels, ops))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.blocks(self.pool(self.conv(x)))
+        return self.blocks(self.enter(x, self.conv))
 
 
-def impala_stacks(inputs: int, ops: Operations) -> nn.Sequential:
-    return nn.Sequential(Stack(inputs, 16, ops), Stack(16, 32, ops), Stack(32, 32, ops))
+def impala_stacks(inputs: int, ops: Operations, takes_frames: bool = False) -> nn.Sequential:
+    return nn.Sequential(Stack(inputs, 16, ops, takes_frames), Stack(16, 32, ops), Stack(32, 32, ops))
 
 
 class Output(NamedTuple):
@@ -43,7 +44,7 @@ class Output(NamedTuple):
 
 def _forward(net: "Impala", frames: Tensor) -> Output:
     with precision(frames, net.ops.dtype):
-        hidden = net.stacks(net.ops.images(frames)).permute(0, 2, 3, 1).flatten(1)
+        hidden = net.stacks(frames).permute(0, 2, 3, 1).flatten(1)
         features = net.linear(hidden.relu()).relu().float()
     return Output(net.policy(features).log_softmax(1), net.value(features)[:, 0], features)
 
@@ -52,7 +53,7 @@ class Impala(nn.Module):
     def __init__(self, backend: Backend, seed: object = 0, compiled: bool = True) -> None:
         super().__init__()
         self.ops = operations(backend)
-        self.stacks, self.linear = impala_stacks(3, self.ops), nn.Linear(2048, 256)
+        self.stacks, self.linear = impala_stacks(3, self.ops, takes_frames=True), nn.Linear(2048, 256)
         self.policy, self.value = nn.Linear(256, ACTIONS), nn.Linear(256, 1)
         generator = torch_rng(seed, "initialise")
         for layer in self.modules():

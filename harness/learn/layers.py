@@ -1,16 +1,8 @@
-"""Convolution and pooling, in torch's operations or in our kernels. The parameters are the same for both."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""What the convolutional networks are made of, in torch's operations. `kernels` has faster versions."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-
-def convolve(x: Tensor, weight: Tensor, bias: Tensor, skip: Tensor | None, pad: int, relu: bool) -> Tensor:
-    y = functional.conv2d(x.relu() if relu else x, weight, bias, padding=pad)
-    return y if skip is None else y.add_(skip)
 
 
 def pool(x: Tensor) -> Tensor:
@@ -18,20 +10,27 @@ def pool(x: Tensor) -> Tensor:
     return functional.max_pool2d(x, 3, 2, padding=x.shape[-1] % 2, ceil_mode=True)
 
 
-@dataclass(frozen=True)
 class Operations:
-    dtype: torch.dtype
-    convolve: Callable[[Tensor, Tensor, Tensor, Tensor | None, int, bool], Tensor] = convolve
-    pool: Callable[[Tensor], Tensor] = pool
+    are_torchs = True  # so that `torch.compile` has something to fuse
 
-    @property
-    def are_torchs(self) -> bool:
-        """Whether there is anything left for `torch.compile` to fuse."""
-        return self.convolve is convolve
+    def __init__(self, dtype: torch.dtype) -> None:
+        self.dtype = dtype
 
     def images(self, frames: Tensor) -> Tensor:
         """From (items, height, width, channels) in 0..255 to channels-last images in 0..1."""
         return (frames / 255).to(self.dtype).permute(0, 3, 1, 2)
+
+    def convolve(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
+        return functional.conv2d(x, conv.weight, conv.bias, padding=conv.padding)
+
+    def residual(self, x: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
+        return self.convolve(self.convolve(x.relu(), first).relu(), second) + x
+
+    def shrink(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
+        return pool(self.convolve(x, conv))
+
+    def stem(self, frames: Tensor, conv: nn.Conv2d) -> Tensor:
+        return self.shrink(self.images(frames), conv)
 
 
 def precision(like: Tensor, dtype: torch.dtype) -> torch.autocast:
@@ -40,12 +39,9 @@ def precision(like: Tensor, dtype: torch.dtype) -> torch.autocast:
 
 
 class Conv3x3(nn.Conv2d):
-    def __init__(
-        self, inputs: int, outputs: int, ops: Operations, pad: int = 1, relu_first: bool = False
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, ops: Operations, pad: int = 1) -> None:
         super().__init__(inputs, outputs, 3, padding=pad)
-        self.ops, self.pad, self.relu_first = ops, pad, relu_first
+        self.ops = ops
 
-    def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
-        assert self.bias is not None
-        return self.ops.convolve(x, self.weight, self.bias, skip, self.pad, self.relu_first)
+    def forward(self, x: Tensor) -> Tensor:
+        return self.ops.convolve(x, self)

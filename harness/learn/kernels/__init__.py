@@ -1,6 +1,7 @@
 """Faster convolutions behind the same modules and checkpoints."""
 
 import os
+from importlib.util import find_spec
 
 import torch
 
@@ -10,12 +11,14 @@ from harness.learn.layers import Operations
 
 def operations(backend: Backend) -> Operations:
     """For networks made of 3×3 convolutions. On a CPU, Winograd in fp32 gains more than bf16 does."""
-    if backend.plain or (backend.on_gpu and os.environ.get("HARNESS_TRITON") != "1"):
-        return Operations(backend.dtype)
-    if backend.on_gpu:
-        from harness.learn.kernels import gpu
+    if not (backend.on_gpu or backend.plain):
+        from harness.learn.kernels.cpu import CpuKernels
 
-        return Operations(backend.dtype, gpu.convolve, gpu.pool)
-    from harness.learn.kernels import cpu
+        return CpuKernels(torch.float32)
+    is_wanted = backend.captures and backend.on_gpu and os.environ.get("HARNESS_TRITON") == "1"
+    # They are shaped for Hopper's tensor cores. Earlier ones would need the weights in registers, and spill.
+    if is_wanted and torch.cuda.get_device_capability(backend.device)[0] == 9 and find_spec("triton"):
+        from harness.learn.kernels.gpu import GpuKernels
 
-    return Operations(torch.float32, cpu.convolve, cpu.pool)
+        return GpuKernels(backend.dtype)
+    return Operations(backend.dtype)

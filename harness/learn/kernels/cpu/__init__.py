@@ -1,27 +1,16 @@
-"""The CPU's kernels as differentiable functions of channels-last images."""
-
-from typing import Any
+"""Calls the CPU's kernels."""
 
 import torch
 from torch import Tensor
-from torch.autograd.function import FunctionCtx
 from torch.nn import functional
 
-from harness.learn import layers
-from harness.learn.kernels import stem, winograd
-from harness.learn.kernels.simd import LANES
+from harness.learn.kernels.cpu import pooling, winograd
+from harness.learn.kernels.cpu.simd import LANES
+from harness.learn.kernels.fused import Kernels, empty_images
 
 _G = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]).double() / 24
 _TRANSFORM = torch.kron(_G, _G).float()  # from a kernel's 9 taps to its 36 factors
 _MIRRORED = _TRANSFORM.flip(1)
-
-
-def _dense(images: Tensor) -> Tensor:
-    """The kernels trust their addresses, so every image passes through here."""
-    assert (
-        images.dtype == torch.float32 and images.shape[2] == images.shape[3] and images.shape[1] % LANES == 0
-    )
-    return images.contiguous(memory_format=torch.channels_last)
 
 
 def _addresses(*tensors: Tensor | None) -> list[int]:
@@ -32,107 +21,64 @@ def _scratch(inputs: int, outputs: int) -> Tensor:
     return torch.empty(36 * (3 * LANES + winograd.BLOCK * (inputs + outputs)))
 
 
-def _convolve(
-    x: Tensor,
-    factors: Tensor,
-    pad: int,
-    relu: bool,
-    bias: Tensor | None,
-    mask: Tensor | None,
-    skip: Tensor | None,
-) -> Tensor:
+def _convolve(x: Tensor, factors: Tensor, pad: int, relu: bool, *epilogue: Tensor | None) -> Tensor:
     count, inputs, side, _ = x.shape
     outputs, out_side = factors.shape[1] // inputs, side + 2 * pad - 2
-    y = torch.empty((count, outputs, out_side, out_side), memory_format=torch.channels_last)
-    assert all(other is None or other.shape == y.shape for other in (mask, skip))
-    scratch = _scratch(inputs, outputs)
-    addresses = _addresses(x, factors, bias, mask, skip, y)
+    y, scratch = empty_images(x, outputs, out_side), _scratch(inputs, outputs)
+    addresses = _addresses(x, factors, *epilogue, y)
     winograd.convolve(*addresses, (count, side, out_side, pad), inputs, outputs, relu, scratch.data_ptr())
     return y
 
 
-class _Convolution(torch.autograd.Function):
-    @staticmethod
+def _padded(frames: Tensor) -> Tensor:
+    """A border of one pixel, and a spare row below it for vectors that reach beyond the last pixel."""
+    return functional.pad(frames, (0, 0, 1, 1, 1, 2)).float()
+
+
+class CpuKernels(Kernels):
+    def fits(self, x: Tensor, weight: Tensor) -> bool:
+        return weight.shape[0] % LANES == weight.shape[1] % LANES == 0
+
     def forward(
-        context: Any, x: Tensor, weight: Tensor, bias: Tensor, skip: Tensor | None, pad: int, relu: bool
+        self, x: Tensor, weight: Tensor, bias: Tensor, pad: int, relu: bool, skip: Tensor | None = None
     ) -> Tensor:
-        assert weight.shape == (len(bias), x.shape[1], 3, 3) and len(bias) % LANES == 0
-        context.save_for_backward(x := _dense(x), weight)
-        context.pad, context.relu, context.skips = pad, relu, skip is not None
-        factors = _TRANSFORM @ weight.permute(2, 3, 1, 0).reshape(9, -1)
-        return _convolve(x, factors, pad, relu, bias, None, None if skip is None else _dense(skip))
-
-    @staticmethod
-    def backward(context: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), dy, dx = context.saved_tensors, _dense(dy), None
-        (outputs, inputs), pad, relu = weight.shape[:2], context.pad, context.relu
-        if context.needs_input_grad[0]:
-            factors = _MIRRORED @ weight.permute(2, 3, 0, 1).reshape(9, -1)
-            dx = _convolve(dy, factors, 2 - pad, False, None, x if relu else None, None)
-        dfactors, dbias, scratch = (
-            torch.zeros(36, inputs * outputs),
-            torch.zeros(outputs),
-            _scratch(inputs, outputs),
+        return _convolve(
+            x, _TRANSFORM @ weight.permute(2, 3, 1, 0).reshape(9, -1), pad, relu, bias, None, skip
         )
+
+    def backward(
+        self, x: Tensor, weight: Tensor, dy: Tensor, pad: int, relu: bool, skip: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        outputs, inputs = weight.shape[:2]
+        factors = _MIRRORED @ weight.permute(2, 3, 0, 1).reshape(9, -1)
+        dx = _convolve(dy, factors, 2 - pad, False, None, x if relu else None, skip)
+        dfactors, dbias = torch.zeros_like(factors), torch.zeros(outputs)
+        shape, scratch = (len(x), x.shape[2], dy.shape[2], pad), _scratch(inputs, outputs)
         addresses = _addresses(x, dy, dfactors, dbias)
-        shape = len(x), x.shape[2], dy.shape[2], pad
         winograd.add_weight_gradient(*addresses, shape, inputs, outputs, relu, scratch.data_ptr())
-        dweight = (_TRANSFORM.T @ dfactors).view(3, 3, inputs, outputs).permute(3, 2, 0, 1)
-        return dx, dweight, dbias, dy if context.skips else None, None, None
+        return dx, (_TRANSFORM.T @ dfactors).view(3, 3, inputs, outputs).permute(3, 2, 0, 1), dbias
 
+    def pooled(self, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        count, channels, side, _ = (whole := self.forward(x, weight, bias, 1, False)).shape
+        y, winners = (empty_images(x, channels, side // 2) for _ in range(2))
+        pooling.pool(*_addresses(whole, y, winners), count, side, channels)
+        return y, winners
 
-class _FirstConvolution(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        count, _, side, _ = x.shape
-        context.save_for_backward(
-            padded := functional.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1)).contiguous()
-        )
-        taps = weight.permute(2, 3, 1, 0).contiguous()
-        y = torch.empty((count, LANES, side, side), memory_format=torch.channels_last)
-        stem.convolve(*_addresses(padded, taps, bias, y), count, side)
-        return y
-
-    @staticmethod
-    def backward(context: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        [padded], dy, rows = context.saved_tensors, _dense(dy), torch.zeros(28, LANES)
-        stem.add_weight_gradient(*_addresses(padded, dy, rows), len(dy), dy.shape[2])
-        return None, rows[:27].view(3, 3, 3, LANES).permute(3, 2, 0, 1), rows[27]
-
-
-class _Pool(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor) -> Tensor:
-        count, channels, side, _ = (x := _dense(x)).shape
-        shape = count, channels, side // 2, side // 2
-        y, winners = (torch.empty(shape, memory_format=torch.channels_last) for _ in range(2))
-        stem.pool(*_addresses(x, y, winners), count, side, channels)
-        context.save_for_backward(winners)
-        return y
-
-    @staticmethod
-    def backward(context: Any, dy: Tensor) -> Tensor:
-        count, channels, half, _ = (dy := _dense(dy)).shape
-        dx = torch.empty((count, channels, 2 * half, 2 * half), memory_format=torch.channels_last)
-        stem.unpool(*_addresses(dy, *context.saved_tensors, dx), count, 2 * half, channels)
+    def unpool(self, dy: Tensor, winners: Tensor) -> Tensor:
+        count, channels, half, _ = dy.shape
+        dx = empty_images(dy, channels, 2 * half)
+        pooling.unpool(*_addresses(dy, winners, dx), count, 2 * half, channels)
         return dx
 
+    def stem_forward(self, frames: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        count, side = frames.shape[:2]
+        padded, taps = _padded(frames), weight.permute(2, 3, 1, 0).contiguous() / 255
+        y, winners = (empty_images(padded, LANES, side // 2) for _ in range(2))
+        scratch = torch.empty(side, side, LANES)
+        pooling.stem(*_addresses(padded, taps, bias, scratch, y, winners), count, side)
+        return y, winners
 
-def _apply(function: Any, *arguments: Any) -> Tensor:
-    """Acting on a few frames would spend a quarter of its time in autograd's bookkeeping."""
-    return (
-        function.apply(*arguments) if torch.is_grad_enabled() else function.forward(FunctionCtx(), *arguments)
-    )
-
-
-def convolve(x: Tensor, weight: Tensor, bias: Tensor, skip: Tensor | None, pad: int, relu: bool) -> Tensor:
-    if x.shape[1] % LANES == 0:
-        return _apply(_Convolution, x, weight, bias, skip, pad, relu)
-    is_first = x.shape[1:] == (3, 64, 64) and weight.shape == (LANES, 3, 3, 3) and x.dtype == torch.float32
-    if is_first and pad == 1 and skip is None and not (relu or x.requires_grad):
-        return _apply(_FirstConvolution, x, weight, bias)
-    return layers.convolve(x, weight, bias, skip, pad, relu)
-
-
-def pool(x: Tensor) -> Tensor:
-    return layers.pool(x) if x.shape[2] % 2 else _apply(_Pool, x)
+    def stem_backward(self, frames: Tensor, dy: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
+        padded, rows = _padded(frames), torch.zeros(LANES, 3, LANES)
+        pooling.add_stem_gradient(*_addresses(padded, dy, winners, rows), *frames.shape[:2])
+        return rows[:, :, :9].unflatten(2, (3, 3)).permute(0, 3, 1, 2) / 255, dy.sum((0, 2, 3))

@@ -1,57 +1,24 @@
-"""The first convolution, which has three input channels, and max-pooling, each with its gradient."""
+"""Max-pooling of 3×3 windows with stride 2, and the first convolution, which is pooled as it is made.
 
-from harness.learn.kernels.simd import LANES, broadcast, fma, full, load, store, where_positive
-from harness.learn.kernels.winograd import kernel
+A padded frame has three channels, a border of one pixel and one more row below.
+"""
 
-
-@kernel
-def convolve(padded: int, weights: int, bias: int, y: int, images: int, side: int) -> None:
-    """From 3 channels to 16, four pixels at a time. `padded` has a border of one pixel."""
-    line = 3 * (side + 2)
-    for image in range(images):
-        for row in range(side):
-            for column in range(0, side, 4):
-                y0 = y1 = y2 = y3 = load(bias, 0)
-                corner = (image * (side + 2) + row) * line + 3 * column
-                for down in range(3):
-                    for along in range(9):
-                        weight, at = load(weights, (9 * down + along) * LANES), corner + down * line + along
-                        y0 = fma(broadcast(padded, at), weight, y0)
-                        y1 = fma(broadcast(padded, at + 3), weight, y1)
-                        y2 = fma(broadcast(padded, at + 6), weight, y2)
-                        y3 = fma(broadcast(padded, at + 9), weight, y3)
-                to = ((image * side + row) * side + column) * LANES
-                store(y, to, y0)
-                store(y, to + LANES, y1)
-                store(y, to + 2 * LANES, y2)
-                store(y, to + 3 * LANES, y3)
-
-
-@kernel
-def add_weight_gradient(padded: int, dy: int, dweights: int, images: int, side: int) -> None:
-    """`dweights` has a row for each of the 27 taps, and a last one for the bias."""
-    line = 3 * (side + 2)
-    for image in range(images):
-        for row in range(side):
-            first = (image * side + row) * side * LANES
-            for tap in range(0, 27, 3):
-                at = (image * (side + 2) + row + tap // 9) * line + tap % 9
-                red = green = blue = total = full(0)
-                for column in range(side):
-                    gradient = load(dy, first + column * LANES)
-                    red = fma(broadcast(padded, at + 3 * column), gradient, red)
-                    green = fma(broadcast(padded, at + 3 * column + 1), gradient, green)
-                    blue = fma(broadcast(padded, at + 3 * column + 2), gradient, blue)
-                    total = total + gradient
-                store(dweights, tap * LANES, load(dweights, tap * LANES) + red)
-                store(dweights, (tap + 1) * LANES, load(dweights, (tap + 1) * LANES) + green)
-                store(dweights, (tap + 2) * LANES, load(dweights, (tap + 2) * LANES) + blue)
-            store(dweights, 27 * LANES, load(dweights, 27 * LANES) + total)
+from harness.learn.kernels.cpu.simd import (
+    LANES,
+    broadcast,
+    fma,
+    full,
+    load,
+    read,
+    store,
+    where_positive,
+    write,
+)
+from harness.learn.kernels.cpu.winograd import kernel
 
 
 @kernel
 def pool(x: int, y: int, winners: int, images: int, side: int, channels: int) -> None:
-    """3×3 windows with stride 2 on an even side. `winners` gets the place of each window's first maximum."""
     half = side // 2
     for image in range(images):
         for row in range(half):
@@ -62,7 +29,7 @@ def pool(x: int, y: int, winners: int, images: int, side: int, channels: int) ->
                     for down in range(min(3, side - 2 * row)):
                         for along in range(min(3, side - 2 * column)):
                             value = load(x, corner + (down * side + along) * channels)
-                            winner = where_positive(value - best, full(3 * down + along), winner)
+                            winner = where_positive(value - best, full(4 * down + along), winner)
                             best = where_positive(value - best, value, best)
                     to = ((image * half + row) * half + column) * channels + lane
                     store(y, to, best)
@@ -70,22 +37,71 @@ def pool(x: int, y: int, winners: int, images: int, side: int, channels: int) ->
 
 
 @kernel
+def _winning_pixel(winners: int, at: int, row: int, column: int, width: int) -> int:
+    winner = int(read(winners, at))
+    return (2 * row + (winner >> 2)) * width + 2 * column + (winner & 3)
+
+
+@kernel
 def unpool(dy: int, winners: int, dx: int, images: int, side: int, channels: int) -> None:
     half = side // 2
     for image in range(images):
-        for at in range(0, side * side * channels, LANES):
-            store(dx, image * side * side * channels + at, full(0))
+        first = image * side * side * channels
+        for at in range(first, first + side * side * channels, LANES):
+            store(dx, at, full(0))
         for row in range(half):
             for column in range(half):
-                for lane in range(0, channels, LANES):
-                    corner = ((image * side + 2 * row) * side + 2 * column) * channels + lane
-                    at = ((image * half + row) * half + column) * channels + lane
-                    gradient, winner = load(dy, at), load(winners, at)
-                    for down in range(min(3, side - 2 * row)):
-                        for along in range(min(3, side - 2 * column)):
-                            to, miss = (
-                                corner + (down * side + along) * channels,
-                                winner - full(3 * down + along),
-                            )
-                            share = where_positive(fma(miss, miss, full(0)), full(0), gradient)
-                            store(dx, to, load(dx, to) + share)
+                for channel in range(channels):
+                    at = ((image * half + row) * half + column) * channels + channel
+                    to = first + _winning_pixel(winners, at, row, column, side) * channels + channel
+                    write(dx, to, read(dx, to) + read(dy, at))
+
+
+@kernel
+def stem(
+    padded: int, weights: int, bias: int, scratch: int, y: int, winners: int, images: int, side: int
+) -> None:
+    """From 3 channels to 16, four pixels at a time. Each image is pooled while it is in the cache."""
+    line = 3 * (side + 2)
+    for image in range(images):
+        for row in range(side):
+            for column in range(0, side, 4):
+                y0 = y1 = y2 = y3 = load(bias, 0)
+                corner = (image * (side + 3) + row) * line + 3 * column
+                for down in range(3):
+                    for along in range(9):
+                        weight, at = load(weights, (9 * down + along) * LANES), corner + down * line + along
+                        y0 = fma(broadcast(padded, at), weight, y0)
+                        y1 = fma(broadcast(padded, at + 3), weight, y1)
+                        y2 = fma(broadcast(padded, at + 6), weight, y2)
+                        y3 = fma(broadcast(padded, at + 9), weight, y3)
+                to = (row * side + column) * LANES
+                store(scratch, to, y0)
+                store(scratch, to + LANES, y1)
+                store(scratch, to + 2 * LANES, y2)
+                store(scratch, to + 3 * LANES, y3)
+        bytes_before = 4 * image * (side // 2) ** 2 * LANES
+        pool(scratch, y + bytes_before, winners + bytes_before, 1, side, LANES)
+
+
+@kernel
+def add_stem_gradient(padded: int, dy: int, winners: int, dweights: int, images: int, side: int) -> None:
+    """Only the winners count. Each row of a channel's kernel gets a vector, of which nine values matter."""
+    half, line = side // 2, 3 * (side + 2)
+    for image in range(images):
+        for row in range(half):
+            for channel in range(LANES):
+                upper = middle = lower = full(0)
+                for column in range(half):
+                    at = ((image * half + row) * half + column) * LANES + channel
+                    corner = image * (side + 3) * line + 3 * _winning_pixel(
+                        winners, at, row, column, side + 2
+                    )
+                    gradient = broadcast(dy, at)
+                    upper = fma(load(padded, corner), gradient, upper)
+                    middle = fma(load(padded, corner + line), gradient, middle)
+                    lower = fma(load(padded, corner + 2 * line), gradient, lower)
+                to = 3 * channel * LANES
+                store(dweights, to, load(dweights, to) + upper)
+                store(dweights, to + LANES, load(dweights, to + LANES) + middle)
+                store(dweights, to + 2 * LANES, load(dweights, to + 2 * LANES) + lower)

@@ -64,6 +64,17 @@ def store(builder: Any, base: Any, offset: Any, value: Any) -> None:
     builder.store(value, _address(builder, base, offset, _VECTOR), align=4)
 
 
+@_instruction(types.float32(index, index))
+def read(builder: Any, base: Any, offset: Any) -> Any:
+    """One float."""
+    return builder.load(_address(builder, base, offset, _FLOAT))
+
+
+@_instruction(types.void(index, index, types.float32))
+def write(builder: Any, base: Any, offset: Any, number: Any) -> None:
+    builder.store(number, _address(builder, base, offset, _FLOAT))
+
+
 @_instruction(vector(index, index))
 def broadcast(builder: Any, base: Any, offset: Any) -> Any:
     """One float from memory, in every lane."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from numba import njit
 
-from harness.learn.kernels.simd import LANES, broadcast, fma, full, load, store, where_positive
+from harness.learn.kernels.cpu.simd import LANES, broadcast, fma, full, load, store, where_positive
 
 BLOCK = 16  # tiles that are worked on together, which fit the cache
 Shape = tuple[int, int, int, int]  # images, side of the input, side of the output, padding
