@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from benchmarks import off_policy, procgen, scale
+from benchmarks import network, off_policy, procgen, scale
 from harness.errors import choose
 
 parser = argparse.ArgumentParser(
@@ -20,7 +20,9 @@ BENCHMARKS = {
     "off-policy": off_policy.off_policy,
     "sac-learns": off_policy.sac_learns,
     "scale": scale.scale,
-    "methods": procgen.methods,  # last, since it raises this process's memory, which its children then report
+    # These come last, since they raise this process's memory, which its children then report.
+    "network": network.network,
+    "methods": procgen.methods,
 }
 for name in [choose(name, BENCHMARKS, "benchmark") for name in arguments.names] or BENCHMARKS:
     print(f"## {name}", flush=True)

@@ -4,6 +4,7 @@ import pytest
 import torch
 from support import TINY, carry_out, identical, plan, weights
 from test_resuming import CASES
+from torch._dynamo.testing import CompileCounter
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -86,6 +87,17 @@ def test_the_compiled_network_survives_two_backward_passes(store, backend, monke
     [run] = plan(*TINY, "method=drac_pagrad", "augmentation=color_jitter", "steps=16", "ppo.lr=1e-6")
     carry_out([run], store, backend), carry_out([run], other, compiling)
     torch.testing.assert_close(weights(run, store), weights(run, other), atol=5e-6, rtol=0)
+
+
+def test_a_second_run_in_a_process_compiles_nothing(store, monkeypatch):
+    compile_, compiling, counter = torch.compile, Backend(plain=True), CompileCounter()
+    monkeypatch.setattr(torch, "compile", lambda f, **options: compile_(f, backend=counter, **options))
+    compiling.captures, compiling.graphed = True, lambda function, branch=None: function
+    first, second = plan(*TINY, "method=drac", "augmentation=crop", "steps=16", "seed=[0, 1]")
+    carry_out([first], store, compiling)
+    compiled = counter.frame_count
+    carry_out([second], store, compiling)
+    assert counter.frame_count == compiled > 0
 
 
 def test_bfloat16_agrees_with_float32(backend):

@@ -117,16 +117,15 @@ def test_advantages_are_discounted_sums_of_errors(seed):
 @given(SEEDS)
 def test_rewards_are_divided_by_the_spread_of_all_returns_so_far(seed):
     rng, normaliser, returns, seen = np.random.default_rng(seed), RewardNormaliser(4, 0.99), np.zeros(4), []
-    for _ in range(12):
-        rewards, ended = rng.normal(1, 3, 4), rng.random(4) < 0.3
-        returns = 0.99 * returns + rewards
-        seen += list(returns)
-        count = len(seen) + 1e-4  # the prior has mean 0 and variance 1
-        variance = (np.sum(np.square(seen)) + 1e-4) / count - (np.sum(seen) / count) ** 2
-        assert normaliser(rewards, ended) == pytest.approx(
-            np.clip(rewards / np.sqrt(variance + 1e-8), -10, 10)
-        )
-        returns[ended] = 0
+    for steps in (5, 1, 6):
+        rewards, ended = rng.normal(1, 3, (steps, 4)), rng.random((steps, 4)) < 0.3
+        for scaled, reward, end in zip(normaliser(rewards, ended), rewards, ended, strict=True):
+            returns = 0.99 * returns + reward
+            seen += list(returns)
+            count = len(seen) + 1e-4  # the prior has mean 0 and variance 1
+            variance = (np.sum(np.square(seen)) + 1e-4) / count - (np.sum(seen) / count) ** 2
+            assert scaled == pytest.approx(np.clip(reward / np.sqrt(variance + 1e-8), -10, 10))
+            returns[end] = 0
 
 
 def test_actions_are_sampled_in_proportion():

@@ -37,6 +37,7 @@ class Backend:
         self.dtype = torch.bfloat16 if not plain and self._has_bfloat16() else torch.float32
         self._stop_asked = math.inf
         self._idle_streams: list[torch.cuda.Stream] = []
+        self._urgent_streams: dict[torch.cuda.Stream, torch.cuda.Stream] = {}
         self._choosing_stream = threading.Lock()
         torch.set_num_threads(1)
         self._pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
@@ -85,6 +86,21 @@ class Backend:
                 yield
         finally:
             self._idle_streams.append(stream)
+
+    @contextmanager
+    def urgently(self) -> Iterator[None]:
+        """Let small work that the host waits for, such as acting, overtake the neighbours' updates."""
+        if not self.on_gpu:
+            yield
+            return
+        if (usual := torch.cuda.current_stream(self.device)) not in self._urgent_streams:
+            self._urgent_streams[usual] = torch.cuda.Stream(self.device, priority=-1)
+        (urgent := self._urgent_streams[usual]).wait_stream(usual)
+        try:
+            with torch.cuda.stream(urgent):
+                yield
+        finally:
+            usual.wait_stream(urgent)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """An array on the device. On a CPU it shares the array's memory."""

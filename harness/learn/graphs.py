@@ -24,8 +24,12 @@ class _Recording:
 
 def capture(function: Callable[[], Tensor]) -> Callable[[], Tensor]:
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
-        output = function()
+    gc.disable()  # a collection might free a finished neighbour's graph, which CUDA forbids while capturing
+    try:
+        with torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
+            output = function()
+    finally:
+        gc.enable()
 
     def replay() -> Tensor:
         graph.replay()

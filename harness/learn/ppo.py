@@ -92,10 +92,7 @@ class PpoLearner:
         """One row per step: action, its log-probability, value, return and advantage."""
         last_value = self.policy(self.backend.tensor(self.envs.frames))[:, -1].cpu().numpy()
         values = np.concatenate([played.outputs[..., -1], last_value[None]])
-        rewards = np.stack(
-            [self.normaliser(*step) for step in zip(played.rewards, played.ended, strict=True)]
-        )
-        ppo = self.settings
+        rewards, ppo = self.normaliser(played.rewards, played.ended), self.settings
         advantages = generalised_advantages(rewards, values, played.ended, ppo.gamma, ppo.gae_lambda)
         log_probs = np.take_along_axis(played.outputs, played.actions[..., None], 2)[..., 0]
         columns = [played.actions, log_probs, values[:-1], advantages + values[:-1], advantages]

@@ -34,12 +34,13 @@ def play(
 ) -> Played:
     """Take one step for each row of `frames`, and fill that row with what the agent saw."""
     steps = []
-    for row, uniforms in zip(frames, rng.random(frames.shape[:2]), strict=True):
-        seen = backend.tensor(envs.frames)
-        row.copy_(seen)
-        outputs = policy(seen).cpu().numpy()
-        actions = sample_actions(outputs[:, :-1], uniforms)
-        steps.append((outputs, actions, *envs.step(actions)))
+    with backend.urgently():
+        for row, uniforms in zip(frames, rng.random(frames.shape[:2]), strict=True):
+            seen = backend.tensor(envs.frames)
+            row.copy_(seen)
+            outputs = policy(seen).cpu().numpy()
+            actions = sample_actions(outputs[:, :-1], uniforms)
+            steps.append((outputs, actions, *envs.step(actions)))
     return Played(*map(np.stack, zip(*steps, strict=True)))
 
 
@@ -51,13 +52,17 @@ class RewardNormaliser:
         self.moments = [0.0, 1.0, 1e-4]  # mean, variance, count
 
     def __call__(self, rewards: np.ndarray, ended: np.ndarray) -> np.ndarray:
-        self.returns = self.gamma * self.returns + rewards
+        """For a whole rollout. Each step is scaled by all the returns up to its own."""
+        returns = np.empty(rewards.shape)
+        for step, goes_on in enumerate(~ended):
+            returns[step] = self.gamma * self.returns + rewards[step]
+            self.returns = returns[step] * goes_on
         mean, variance, count = self.moments
-        gap, share = float(self.returns.mean()) - mean, len(rewards) / (count + len(rewards))
-        variance = (1 - share) * variance + share * float(self.returns.var()) + share * (1 - share) * gap**2
-        self.moments = [mean + share * gap, variance, count + len(rewards)]
-        self.returns[ended] = 0
-        return np.clip(rewards / np.sqrt(variance + 1e-8), -10, 10)
+        gaps, counts = returns - mean, count + rewards.shape[1] * np.arange(1, len(rewards) + 1)
+        shifts = gaps.sum(1).cumsum() / counts
+        variances = (variance * count + (gaps**2).sum(1).cumsum()) / counts - shifts**2
+        self.moments = [float(mean + shifts[-1]), float(variances[-1]), float(counts[-1])]
+        return np.clip(rewards / np.sqrt(variances[:, None] + 1e-8), -10, 10)
 
 
 def generalised_advantages(
