@@ -238,8 +238,12 @@ def test_the_paper_is_submitted_with_few_calls_past_the_sites_limits(has_account
     more = max(1, 20 - count)  # what the profile's cap leaves
     assert f"Submitted {more} job" in cli("run", "benchmark", "seed=[4,5]", *submit)
     assert status("benchmark", "seed=[4,5]")["queued"] == 222
+    assert (
+        "benchmark.yaml 'seed=[4,5]'" in cli("cancel", "benchmark", "seed=6") and len(jobs()) == count + more
+    )
     cli("cancel", "paper")
     assert len(jobs()) == more and status("paper")["missing"] == 2355
+    assert "Cancelled" in cli("cancel", "benchmark", "seed=[4,", "5]") and not jobs()
 
 
 @on_slurm

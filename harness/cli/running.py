@@ -1,5 +1,6 @@
 """The commands run and cancel."""
 
+import shlex
 import time
 
 import typer
@@ -13,6 +14,7 @@ from harness.cli.common import (
     duration,
     open_sweep,
     out,
+    rejoin,
     warn_if_shortened,
 )
 from harness.cli.inspecting import show_failures, summary
@@ -89,11 +91,12 @@ def run(
 
 
 def cancel(sweep: SweepName, overrides: Overrides = None, store: StoreDir = DEFAULT_STORE) -> None:
-    """Stop all the work started from a sweep or study file, and keep its progress."""
+    """Stop what was started from a sweep or study file with these overrides, and keep its progress."""
     source, activity = shipped.locate(sweep, "sweeps"), Activity.of(Store(store)).known()
-    if cancel_launches(activity, source):
+    if cancel_launches(activity, source, typed := rejoin(overrides)):
         out.print("Cancelled. Progress is saved; running it again carries on from there.")
         return
-    out.print(f"Nothing that was started from {source} is at work.")
-    if others := sorted({launch.record["source"] for launch in activity.launches}):
-        out.print(f"These are: {', '.join(others)}")
+    out.print(f"Nothing that was started as {shlex.join([str(source), *typed])} is at work.")
+    records = (launch.record for launch in activity.launches)
+    if others := sorted({shlex.join([record["source"], *record["overrides"]]) for record in records}):
+        out.print("These are:", *others, sep="\n  ")

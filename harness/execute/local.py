@@ -29,9 +29,8 @@ class Order:
         store.create()
         for plugin in self.sweep.catalog.plugins.values():
             store.keep_plugin(plugin.digest, plugin.source)
-        launch = Launch.create(
-            store, {"source": str(self.sweep.path), "plain": self.plain, "study": self.study} | more
-        )
+        asked = {"source": str(self.sweep.path), "overrides": self.sweep.overrides}
+        launch = Launch.create(store, asked | {"plain": self.plain, "study": self.study} | more)
         launch.add_runs(run.record() for run in self.runs)
         return launch
 

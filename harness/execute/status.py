@@ -1,6 +1,7 @@
 """The state of each run, from the store and the queue together."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,8 +57,18 @@ class Activity:
         """Whether these launches will give all that a run wants, whichever sweeps they came from."""
         return all(self._promised[wanted.stage.name].issuperset(wanted.marks) for wanted in run.measurements)
 
-    def from_source(self, source: Path) -> list[Launch]:
-        return [launch for launch in self.launches if launch.record["source"] == str(source)]
+    def from_source(self, source: Path, overrides: Iterable[str] = ()) -> list[Launch]:
+        """Those that were started from a file with at least these overrides."""
+        wanted = _unspaced(overrides)
+        return [
+            launch
+            for launch in self.launches
+            if launch.record["source"] == str(source) and wanted <= _unspaced(launch.record["overrides"])
+        ]
+
+
+def _unspaced(overrides: Iterable[str]) -> set[str]:
+    return {override.replace(" ", "") for override in overrides}
 
 
 @dataclass
@@ -137,9 +148,9 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
     return status
 
 
-def cancel_launches(activity: Activity, source: Path) -> list[Launch]:
-    """Stop every launch of a sweep or study file. Its stages save their progress as they stop."""
-    for launch in (found := activity.from_source(source)):
+def cancel_launches(activity: Activity, source: Path, overrides: Iterable[str]) -> list[Launch]:
+    """Their stages save their progress as they stop."""
+    for launch in (found := activity.from_source(source, overrides)):
         launch.end("cancelled")  # first, so that no job submits another
         if launch in activity.jobs:
             commands.cancel(launch)

@@ -33,6 +33,7 @@ class Sweep:
     grids: list[Grid]
     catalog: Catalog
     reports: list[Path]  # declarations of tables and figures
+    overrides: tuple[str, ...] = ()  # as they were typed
 
     def configs(self) -> Iterator[Config]:
         size = sum(grid.size() for grid in self.grids)
@@ -42,7 +43,8 @@ class Sweep:
             yield from one.expand(self.catalog)
 
     def with_overrides(self, overrides: Iterable[str]) -> "Sweep":
-        return replace(self, grids=grid.override(self.grids, grid.read_overrides(overrides, self.catalog)))
+        axes = grid.read_overrides(overrides := tuple(overrides), self.catalog)
+        return replace(self, grids=grid.override(self.grids, axes), overrides=self.overrides + overrides)
 
 
 class _Loader:

@@ -112,17 +112,18 @@ def is_study(source: str | Path) -> bool:
 
 
 def load_study(source: str | Path, overrides: Iterable[str] = ()) -> Study:
-    path, overrides = shipped.locate(source, "sweeps"), list(overrides)
+    path, typed, overrides = shipped.locate(source, "sweeps"), tuple(overrides), []
     root = document.read(path)
     fields = root.fields((*KEYS, "search", *Options.model_fields))
     if not (search := fields.pop("search", None)) or not search.entries():
         raise InputError(f"{path}: a study needs 'search', with the settings to try")
     own = {key: fields.pop(key) for key in Options.model_fields if key in fields}
-    for override in list(overrides):
+    for override in typed:
         key, _, value = override.partition("=")
         if key in Options.model_fields:
             own[key] = document.parse(value, f"override {override}", numbered=False)
-            overrides.remove(override)
+        else:
+            overrides.append(override)
     options = Node(own, root.where).validate(Options)
     shares = [rung.percent for rung in options.prune if isinstance(rung, Share) and 0 < rung.percent < 100]
     if len(shares) < len(options.prune) or shares != sorted(set(shares)):
@@ -138,7 +139,7 @@ def load_study(source: str | Path, overrides: Iterable[str] = ()) -> Study:
         points = math.prod(len(axis) for axis in space.values() if isinstance(axis, list))
         if (trials := min(options.trials or points, points)) > MAX_TRIALS:
             raise search.error(f"{points:,} points, above the limit of {MAX_TRIALS:,} trials")
-    study = Study(sweep, space, options, trials)
+    study = Study(replace(sweep, overrides=typed), space, options, trials)
     _refuse_idle_settings(study, nodes)
     return study
 
