@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from harness.errors import StageError
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala
 from harness.learn.kernels.cpu import CpuKernels
@@ -99,6 +100,12 @@ def test_frames_get_their_gradient_when_a_method_asks_for_it():
     assert_agree(
         CPU, "stem", 255 * torch.rand(2, 64, 64, 3, requires_grad=True), nn.Conv2d(3, 16, 3, padding=1)
     )
+
+
+def test_second_derivatives_are_refused_and_not_left_out():
+    output = CPU.convolve(x := images(1, 16, 4), conv(16, 16))
+    with pytest.raises(StageError, match="--plain"):
+        torch.autograd.grad(output.sum(), x, create_graph=True)
 
 
 @pytest.mark.parametrize("count", [1, 7])

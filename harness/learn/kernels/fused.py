@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import FunctionCtx
 
+from harness.errors import StageError
 from harness.learn.layers import Operations
 
 STEM = (16, 3, 3, 3)  # the shape of the weights of Procgen's first layer
@@ -86,6 +87,12 @@ def _dense(images: Tensor) -> Tensor:
     return images.contiguous(memory_format=torch.channels_last)
 
 
+def _incoming(gradient: Tensor) -> Tensor:
+    if torch.is_grad_enabled():  # autograd would take our gradients for constants, and say nothing
+        raise StageError("the fast convolutions have no second derivative (create_graph); run with --plain")
+    return _dense(gradient)
+
+
 def _apply(function: Any, *arguments: Any) -> Tensor:
     """Acting on a few frames would spend a quarter of its time in autograd's bookkeeping."""
     if torch.is_grad_enabled():
@@ -102,7 +109,11 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
-        return None, *context.kernels.backward(*context.saved_tensors, _dense(dy), context.pad, False), None
+        return (
+            None,
+            *context.kernels.backward(*context.saved_tensors, _incoming(dy), context.pad, False),
+            None,
+        )
 
 
 class _Residual(torch.autograd.Function):
@@ -115,7 +126,7 @@ class _Residual(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
-        (x, first, hidden, second), dy = context.saved_tensors, _dense(dy)
+        (x, first, hidden, second), dy = context.saved_tensors, _incoming(dy)
         dhidden, *dsecond = context.kernels.backward(hidden, second, dy, 1, True)
         return None, *context.kernels.backward(x, first, dhidden, 1, True, skip=dy), *dsecond
 
@@ -130,7 +141,7 @@ class _Shrink(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
         (x, weight, winners), kernels = context.saved_tensors, context.kernels
-        return None, *kernels.backward(x, weight, kernels.unpool(_dense(dy), winners), 1, False)
+        return None, *kernels.backward(x, weight, kernels.unpool(_incoming(dy), winners), 1, False)
 
 
 class _Stem(torch.autograd.Function):
@@ -143,4 +154,4 @@ class _Stem(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
         frames, winners = context.saved_tensors
-        return None, None, *context.kernels.stem_backward(frames, _dense(dy), winners)
+        return None, None, *context.kernels.stem_backward(frames, _incoming(dy), winners)
