@@ -1,3 +1,7 @@
+import os
+from importlib import import_module
+from importlib.util import find_spec
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +11,10 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.register_profile("long", deadline=None, max_examples=5000, derandomize=False, database=None)
 settings.load_profile("quick")
 pytest.register_assert_rewrite("support")
+
+# Triton reads this once, and parts of torch import it.
+if find_spec("torch") and not import_module("torch").cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -142,7 +142,8 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
         disturb()
         moves_on(attempt)
     Path("gate").unlink()
-    assert "1 done" in cli("run", sweep, "--slurm", "site.yaml", "--wait")
+    cli("run", sweep, "--slurm", "site.yaml", "--wait")
+    assert status(sweep)["done"] == 1
     cli("run", sweep, "--store", "calm")
     assert cli("results", sweep) == cli("results", sweep, "--store", "calm")
 

@@ -18,8 +18,6 @@ from harness.learn.backend import Backend
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # The interpreter has no bf16 arithmetic, so there fp16 stands in for it.
 HALF = torch.bfloat16 if DEVICE == "cuda" else torch.float16
-if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"
 gpu = pytest.importorskip("harness.learn.kernels.gpu")
 KERNELS = gpu.GpuKernels(HALF)
 CHANNELS, PROGRAMS = st.sampled_from([16, 32]), st.sampled_from([1, 256])  # whole images, or strips
