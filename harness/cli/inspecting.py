@@ -167,7 +167,5 @@ def logs(run: RunName, store: StoreDir = DEFAULT_STORE) -> None:
         out.print(f"\n{folder.path} ({purpose})", style="bold")
         out.print(folder.read_log().rstrip() or "not started")
         for metrics in folder.metrics()[-3:]:
-            out.print(
-                "  "
-                + " ".join(f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in metrics.items())
-            )
+            shown = {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in metrics.items() if k != "time"}
+            out.print("  " + " ".join(f"{name}={value}" for name, value in shown.items()))

@@ -97,6 +97,5 @@ def cancel(sweep: SweepName, overrides: Overrides = None, store: StoreDir = DEFA
         out.print("Cancelled. Progress is saved; running it again carries on from there.")
         return
     out.print(f"Nothing that was started as {shlex.join([str(source), *typed])} is at work.")
-    records = (launch.record for launch in activity.launches)
-    if others := sorted({shlex.join([record["source"], *record["overrides"]]) for record in records}):
+    if others := sorted({shlex.join(launch.arguments) for launch in activity.launches}):
         out.print("These are:", *others, sep="\n  ")

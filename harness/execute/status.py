@@ -59,16 +59,12 @@ class Activity:
 
     def from_source(self, source: Path, overrides: Iterable[str] = ()) -> list[Launch]:
         """Those that were started from a file with at least these overrides."""
-        wanted = _unspaced(overrides)
-        return [
-            launch
-            for launch in self.launches
-            if launch.record["source"] == str(source) and wanted <= _unspaced(launch.record["overrides"])
-        ]
+        wanted = _unspaced([str(source), *overrides])
+        return [launch for launch in self.launches if wanted <= _unspaced(launch.arguments)]
 
 
-def _unspaced(overrides: Iterable[str]) -> set[str]:
-    return {override.replace(" ", "") for override in overrides}
+def _unspaced(arguments: list[str]) -> set[str]:
+    return {arguments[0], *(override.replace(" ", "") for override in arguments[1:])}
 
 
 @dataclass

@@ -30,6 +30,12 @@ class Launch:
         return files.read_json(self.path / "launch.json") or {}
 
     @property
+    def arguments(self) -> list[str]:
+        """The sweep or study file that it was started from, and the overrides as they were typed."""
+        record = self.record
+        return [record["source"], *record.get("overrides", ())]
+
+    @property
     def job_name(self) -> str:
         return f"harness-{self.path.name}"
 
