@@ -200,11 +200,13 @@ for threshold in range(5, 200, 15):  # so that the engine's parts fall into diff
     gc.set_threshold(threshold, 10**6)
     env = harness.make_env("chaser")
     env.cycle = env
+    lock = env._envs._engine._ffi._lock
     del env
-    gc.collect()
+    with lock:  # as when the collector strikes while another engine is being opened
+        gc.collect()
 """
 
 
-def test_an_engine_in_a_cycle_is_collected_quietly():
-    result = subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, text=True)
+def test_an_engine_in_a_cycle_is_collected_quietly_and_without_a_lock():
+    result = subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, text=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, "")

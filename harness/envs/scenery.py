@@ -132,6 +132,14 @@ def _link_assets(scenery: Scenery, assets: Path, root: Path) -> None:
 
 
 class _Engine(CEnv):
+    """gym3's engine, made safe for the garbage collector."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # cffi takes a lock to look a function up for the first time. The collector may close this engine
+        # while its own thread holds that lock for another.
+        self._c_lib.libenv_close  # noqa: B018
+
     def _allocate_array(self, num: int, dtype: np.dtype) -> tuple[np.ndarray, Any]:
         """gym3 would hold a buffer on a memoryview, which CPython cannot collect safely in a cycle."""
         array = np.zeros(num, dtype)
