@@ -1,4 +1,4 @@
-# A check that DrQ learns from pixels, with a batch and hidden layers small enough for an hour on two cores.
+# A check that DrQ learns from pixels, with a batch and hidden layers small enough for two cores.
 name: drq-learns
 grid:
   game: cartpole_swingup

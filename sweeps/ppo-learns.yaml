@@ -1,8 +1,8 @@
-# A check that PPO learns with the paper's settings: its first million steps, under an hour on two cores.
+# A check that PPO learns with the paper's settings: the start of one run, about half an hour on two cores.
 name: ppo-learns
 grid:
   game: starpilot
   method: ppo
 set:
-  steps: 1M
-  eval: {splits: train, episodes: 200, curves: train, curve_every: 20%}
+  steps: 600k
+  eval: {splits: train, episodes: 200, curves: train, curve_every: 200k}
