@@ -11,7 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
+from harness.execute.messages import usable_cores
+from harness.execute.worker import reuse_freed_memory
+from harness.learn.backend import Backend
 from harness.store import Store
+
+ON_GPU = torch.cuda.is_available()
 
 
 class Timed(NamedTuple):
@@ -40,6 +47,12 @@ def trained(*options: object, **settings: object) -> Iterator[tuple[Store, Timed
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sweep.yaml").write_text(json.dumps({"grid": grid}))
         yield Store(folder), harness("run", Path(folder, "sweep.yaml"), "--store", folder, *options)
+
+
+def own_backend(plain: bool = False) -> Backend:
+    """Sets this process up as a worker's is, for benchmarks that do not go through the command."""
+    reuse_freed_memory()
+    return Backend("cuda:0" if ON_GPU else "cpu", usable_cores(), plain)
 
 
 def steady_rate(store: Store, kind: str, warm_up: int = 1) -> float:

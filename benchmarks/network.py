@@ -10,13 +10,11 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 
-from harness.execute.messages import usable_cores
-from harness.execute.worker import reuse_freed_memory
+from benchmarks.common import ON_GPU, own_backend
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala
 from harness.learn.optimiser import Adam, Flat, clip_norm
 
-ON_GPU = torch.cuda.is_available()
 BATCHES = (32, 120, 2048, 4096) if ON_GPU else (1, 32, 120, 512)
 PROFILED = BATCHES[2]
 
@@ -24,7 +22,7 @@ PROFILED = BATCHES[2]
 def _paths() -> Iterator[tuple[str, Backend, Impala]]:
     for name in ("plain", "default", "triton")[: 2 + ON_GPU]:
         with patch.dict(os.environ, HARNESS_TRITON=str(int(name == "triton"))):
-            backend = Backend("cuda:0" if ON_GPU else "cpu", usable_cores(), plain=name == "plain")
+            backend = own_backend(plain=name == "plain")
             net = Impala(backend)
         yield f"{name} ({type(net.ops).__name__})", backend, net
 
@@ -54,7 +52,6 @@ def _print_profile(work: Callable[[], Tensor]) -> None:
 
 
 def network() -> None:
-    reuse_freed_memory()
     for name, backend, net in _paths():
         update = backend.graphed(partial(_update, backend, net, Adam(Flat(net.parameters()), 1e-6)))
         act = backend.graphed(partial(backend.infer, net.packed))

@@ -1,10 +1,6 @@
 """SAC, DrQ and DQN, end to end: acting, simulating, rendering and updating."""
 
-import torch
-
-from benchmarks.common import harness, steady_rate, trained
-
-ON_GPU = torch.cuda.is_available()
+from benchmarks.common import ON_GPU, harness, steady_rate, trained
 
 
 def off_policy() -> None:

@@ -7,9 +7,7 @@ import subprocess
 import tempfile
 import time
 
-import torch
-
-from benchmarks.common import steady_rate, trained
+from benchmarks.common import ON_GPU, own_backend, steady_rate, trained
 from harness import METHODS
 from harness.learn import runner
 from harness.learn.backend import Backend
@@ -17,7 +15,6 @@ from harness.plan.runs import plan_runs
 from harness.store import Store
 from harness.sweep.file import load_sweep
 
-ON_GPU = torch.cuda.is_available()
 ROLLOUT = 256 if ON_GPU else 32
 AUGMENTATIONS = (
     *("black", "crop", "random_conv", "color_jitter", "random_color"),
@@ -94,11 +91,7 @@ def _iteration_seconds(method: str, augmentation: str, backend: Backend, store: 
 
 def methods() -> None:
     """Each method with each augmentation, in one process, as a percentage above the method's cheapest."""
-    from harness.execute.messages import usable_cores
-    from harness.execute.worker import reuse_freed_memory
-
-    reuse_freed_memory()
-    backend = Backend("cuda:0" if ON_GPU else "cpu", usable_cores())
+    backend = own_backend()
     chosen = [name for name, entry in METHODS["procgen"].items() if entry.augments and entry.loop == "ppo"]
     print("| Method |", " | ".join(AUGMENTATIONS), "|")
     with tempfile.TemporaryDirectory() as folder, backend.own_stream():

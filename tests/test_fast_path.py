@@ -1,5 +1,7 @@
 """The GPU path, as far as a CPU can check it. The last test needs a GPU."""
 
+from functools import partial
+
 import pytest
 import torch
 from support import TINY, carry_out, identical, plan, weights
@@ -77,22 +79,25 @@ def test_replaying_captured_work_equals_running_it(case, store, monkeypatch):
     assert simulated_capture.count >= 2 and identical(weights(run, store), weights(run, other))
 
 
-def test_the_compiled_network_survives_two_backward_passes(store, backend, monkeypatch):
-    compile_, compiling, other = torch.compile, Backend(plain=True), Store("other")
-    other.create()
-    monkeypatch.setattr(
-        torch, "compile", lambda f, **options: compile_(f, backend="aot_eager", fullgraph=True, **options)
-    )
+def compiling_backend(monkeypatch, **chosen):
+    """Compiles as on a GPU, with these options, and captures nothing."""
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, **chosen))
+    compiling = Backend(plain=True)
     compiling.captures, compiling.graphed = True, lambda function, branch=None: function
+    return compiling
+
+
+def test_the_compiled_network_survives_two_backward_passes(store, backend, monkeypatch):
+    compiling, other = compiling_backend(monkeypatch, backend="aot_eager", fullgraph=True), Store("other")
+    other.create()
     [run] = plan(*TINY, "method=drac_pagrad", "augmentation=color_jitter", "steps=16", "ppo.lr=1e-6")
     carry_out([run], store, backend), carry_out([run], other, compiling)
     torch.testing.assert_close(weights(run, store), weights(run, other), atol=5e-6, rtol=0)
 
 
 def test_a_second_run_in_a_process_compiles_nothing(store, monkeypatch):
-    compile_, compiling, counter = torch.compile, Backend(plain=True), CompileCounter()
-    monkeypatch.setattr(torch, "compile", lambda f, **options: compile_(f, backend=counter, **options))
-    compiling.captures, compiling.graphed = True, lambda function, branch=None: function
+    counter = CompileCounter()
+    compiling = compiling_backend(monkeypatch, backend=counter)
     first, second = plan(*TINY, "method=drac", "augmentation=crop", "steps=16", "seed=[0, 1]")
     carry_out([first], store, compiling)
     compiled = counter.frame_count

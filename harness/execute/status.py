@@ -59,12 +59,16 @@ class Activity:
 
     def from_source(self, source: Path, overrides: Iterable[str] = ()) -> list[Launch]:
         """Those that were started from a file with at least these overrides."""
-        wanted = _unspaced([str(source), *overrides])
-        return [launch for launch in self.launches if wanted <= _unspaced(launch.arguments)]
+        wanted, found = _unspaced(overrides), []
+        for launch in self.launches:
+            file, *typed = launch.arguments
+            if file == str(source) and wanted <= _unspaced(typed):
+                found.append(launch)
+        return found
 
 
-def _unspaced(arguments: list[str]) -> set[str]:
-    return {arguments[0], *(override.replace(" ", "") for override in arguments[1:])}
+def _unspaced(overrides: Iterable[str]) -> set[str]:
+    return {override.replace(" ", "") for override in overrides}
 
 
 @dataclass
