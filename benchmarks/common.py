@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from harness.execute.messages import usable_cores
@@ -56,9 +57,10 @@ def own_backend(plain: bool = False) -> Backend:
 
 
 def steady_rate(store: Store, kind: str, warm_up: int = 1) -> float:
-    """Steps or updates per second, summed over the stages of one kind, which must have run side by side."""
-    total = 0.0
-    for name in (name for name in store.stage_names() if name.startswith(f"{kind}-")):
-        records = store.stage(name).metrics()[warm_up - 1 :]
-        total += (records[-1]["step"] - records[0]["step"]) / (records[-1]["time"] - records[0]["time"])
-    return total
+    """Steps or updates per second, summed over the stages of one kind, while all of them were running."""
+    names = [name for name in store.stage_names() if name.startswith(f"{kind}-")]
+    logs = [np.array([(r["time"], r["step"]) for r in store.stage(name).metrics()]).T for name in names]
+    begin, end = max(times[warm_up - 1] for times, _ in logs), min(times[-1] for times, _ in logs)
+    if end <= begin:
+        sys.exit(f"the {kind} stages did not run side by side")
+    return sum(np.ptp(np.interp([begin, end], *log)) for log in logs) / (end - begin)

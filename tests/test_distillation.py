@@ -30,7 +30,7 @@ def test_an_epoch_shows_each_view_once_with_its_clean_target(backend):
 
     def noise(offset):
         return Augmentation(
-            "noise", lambda frames, keys: frames + offset + harness.Rng(keys).uniform(shape=(1, 1, 1))
+            "noise", lambda frames, keys, _: frames + offset + harness.Rng(keys).uniform(shape=(1, 1, 1))
         )
 
     def epoch(view_key, order_key):

@@ -21,7 +21,8 @@ from harness.learn.methods.bandit import Ucb
 from harness.learn.methods.base import Batch
 from harness.learn.methods.drac import project
 from harness.learn.optimiser import Adam, Flat, clip_norm, flat_gradient
-from harness.learn.rollout import RewardNormaliser, generalised_advantages, sample_actions
+from harness.learn.player import sample_actions
+from harness.learn.returns import RewardNormaliser, generalised_advantages
 
 SEEDS = st.integers(0, 2**32)
 ROWS = 12
@@ -311,7 +312,7 @@ def test_an_evaluation_counts_each_environments_first_episodes(store, backend, m
 
     monkeypatch.setattr(evaluation, "episode_quotas", lambda episodes: np.full(6, 2))
     evaluator = runner.build(plan()[0].finals[0].stage, store, backend)
-    evaluator.policy = lambda frames, keys: torch.zeros(len(frames), 15)
+    evaluator._outputs = lambda frames, keys: torch.zeros(len(frames), 16)
     envs, rng = (
         Procgen(games.world("chaser", "easybg", "train"), 6, stream(0, "test")),
         host_rng(0, "evaluate"),

@@ -17,13 +17,15 @@ ACTIONS = 15
 FRAME = (64, 64, 3)
 _FORCE_RESET = np.array([-1], np.int32)
 _MAX_STATE_BYTES = 2**20
+_LEAST_PER_THREAD = 3  # environments; fewer are stepped sooner than a thread wakes
 
 
-def _open(world: World, levels: range, count: int, seed: int = 0, threads: int = 0) -> CEnv:
+def _open(
+    world: World, levels: range, count: int, seed: int = 0, threads: int = 0, canvas: np.ndarray | None = None
+) -> CEnv:
     options = {"env_name": world.game, "start_level": levels.start, "num_levels": len(levels)}
-    return open_engine(
-        Scenery.of(world), count, options | {"rand_seed": seed % 2**31, "num_threads": threads}
-    )
+    options |= {"rand_seed": seed % 2**31, "num_threads": min(threads, count // _LEAST_PER_THREAD)}
+    return open_engine(Scenery.of(world), count, options, canvas)
 
 
 def _get_state(engine: CEnv, index: int) -> bytes:
@@ -61,9 +63,16 @@ class Procgen:
     """Environments that start their next episode in the step that ends one."""
 
     def __init__(
-        self, world: World, count: int, seed: int, threads: int = 0, levels: range | None = None
+        self,
+        world: World,
+        count: int,
+        seed: int,
+        threads: int = 0,
+        levels: range | None = None,
+        canvas: np.ndarray | None = None,
     ) -> None:
-        self.world, self.count, self._threads = world, count, threads
+        """`canvas` is the memory to draw the frames in."""
+        self.world, self.count, self._threads, self._canvas = world, count, threads, canvas
         self._range = level_range(world) if levels is None else levels
         self._scenery = Scenery.of(world)
         self._spare = None
@@ -71,7 +80,8 @@ class Procgen:
             if next(_kept_levels(world, self._range), None) is None:
                 raise InputError(f"no Dodgeball level in {self._range} has the exit wall that easybg fixes")
             self._spare = _open(world, self._range, 1)
-        self._engine = _open(world, self._range, count, seed, threads)
+        self._engine = _open(world, self._range, count, seed, threads, canvas)
+        self._engine.observe()  # waits for the first frames
         self._dress(range(count))
 
     @property
@@ -120,7 +130,8 @@ class Procgen:
     def keep(self, indices: Sequence[int]) -> None:
         """Drop all the other environments."""
         states = [_get_state(self._engine, index) for index in indices]
-        self._engine, self.count = _open(self.world, self._range, len(states), 0, self._threads), len(states)
+        self.count = len(states)
+        self._engine = _open(self.world, self._range, self.count, 0, self._threads, self._canvas)
         self.restore(states)
 
     def state(self) -> list[bytes]:

@@ -134,11 +134,17 @@ def _link_assets(scenery: Scenery, assets: Path, root: Path) -> None:
 class _Engine(CEnv):
     """gym3's engine, made safe for the garbage collector."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: Any, canvas: np.ndarray | None, **options: Any) -> None:
+        self._canvas = canvas
         super().__init__(*arguments, **options)
         # cffi takes a lock to look a function up for the first time. The collector may close this engine
         # while its own thread holds that lock for another.
         self._c_lib.libenv_close  # noqa: B018
+
+    def _numpy_aligned(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        if self._canvas is not None and shape[1:] == self._canvas.shape[1:]:
+            return self._canvas[: shape[0]].reshape(shape)  # which fails if it is too small
+        return super()._numpy_aligned(shape, dtype)
 
     def _allocate_array(self, num: int, dtype: np.dtype) -> tuple[np.ndarray, Any]:
         """gym3 would hold a buffer on a memoryview, which CPython cannot collect safely in a cycle."""
@@ -146,14 +152,16 @@ class _Engine(CEnv):
         return array, self._ffi.from_buffer(array)
 
 
-def _make(library: str, count: int, options: dict[str, Any]) -> CEnv:
+def _make(library: str, count: int, options: dict[str, Any], canvas: np.ndarray | None = None) -> CEnv:
     options = {
         "num_actions": 15,
         "distribution_mode": 0,
         "center_agent": True,
         "use_backgrounds": True,
     } | options
-    return _Engine(count, library, c_func_defs=_STATE_FUNCTIONS, options=options, reuse_arrays=True)
+    return _Engine(
+        count, library, c_func_defs=_STATE_FUNCTIONS, options=options, reuse_arrays=True, canvas=canvas
+    )
 
 
 @cache
@@ -180,7 +188,9 @@ def _library(scenery: Scenery) -> tuple[str, tempfile.TemporaryDirectory[str], C
     return folder.name, folder, keeper
 
 
-def open_engine(scenery: Scenery, count: int, options: dict[str, Any]) -> CEnv:
+def open_engine(
+    scenery: Scenery, count: int, options: dict[str, Any], canvas: np.ndarray | None = None
+) -> CEnv:
     with _loading:
         library = _library(scenery)[0]
-    return _make(library, count, options)
+    return _make(library, count, options, canvas)

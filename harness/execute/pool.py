@@ -17,6 +17,10 @@ from harness.store import Store
 MAX_CPU_PROCESSES = 32
 CORES_PER_GPU_TASK = 4
 MAX_TASKS_PER_GPU = 4
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "CUDA_DEVICE_MAX_CONNECTIONS": "32",  # with the usual 8, streams would queue behind their neighbours'
+}
 _SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}
 
 
@@ -26,12 +30,13 @@ class Worker:
         self.connection: Connection
         self.connection, theirs = Pipe()
         command = shipped.python_command("harness.execute.worker", "main()")
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         # Ctrl-C and Slurm signal every process. A worker inherits them blocked and stops when it is told to.
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
         try:
             command.append(str(theirs.fileno()))
-            self.process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=os.environ | threads)
+            self.process = subprocess.Popen(
+                command, pass_fds=[theirs.fileno()], env=os.environ | _ENVIRONMENT
+            )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
             theirs.close()

@@ -107,6 +107,15 @@ class Backend:
         host = torch.from_numpy(array)
         return host.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else host
 
+    def pinned(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+        """Host memory that a captured graph can copy to and from."""
+        return torch.empty(shape, dtype=dtype, pin_memory=self.on_gpu)
+
+    def wait(self) -> None:
+        """Until the device has done what this thread asked of it."""
+        if self.on_gpu:
+            torch.cuda.current_stream(self.device).synchronize()
+
     def scalar(self, value: float) -> Tensor:
         """A number that captured code may read although it changes."""
         return torch.tensor(value, device=self.device)
@@ -121,11 +130,10 @@ class Backend:
             return function
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1024
         torch._functorch.config.donated_buffer = False  # PAGrad goes backward twice
+        torch._inductor.config.deterministic = True  # or timings would choose the order of sums
         return torch.compile(function, dynamic=False)  # type: ignore[return-value]
 
-    def graphed(
-        self, function: Callable[..., Tensor], branch: Callable[[], Hashable] = tuple
-    ) -> Callable[..., Tensor]:
+    def graphed(self, function: Callable[..., T], branch: Callable[[], Hashable] = tuple) -> Callable[..., T]:
         """`branch` returns the Python values on which the function's work depends."""
         return Graphed(function, branch, self.check) if self.captures else function
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from harness.errors import choose
 from harness.learn import augmentations
 from harness.learn.backend import Backend
-from harness.learn.rng import Rng
+from harness.learn.rng import Rng, draw
 from harness.plan.stages import Spec
 from harness.store import Store
 from harness.sweep.catalog import AUGMENTATIONS
@@ -28,17 +28,18 @@ def augmentation(name: str, **settings: Any) -> Callable[[Tensor, Rng], Tensor]:
     return partial(getattr(augmentations, choose(name, AUGMENTATIONS, "augmentation")), **settings)
 
 
-def _apply(function: Callable[..., Tensor], settings: Spec, frames: Tensor, keys: Tensor) -> Tensor:
-    return function(frames, Rng(keys), **settings)
+def _apply(function: Callable[..., Tensor], settings: Spec, frames: Tensor, *source: Tensor) -> Tensor:
+    """One draw seeds the augmentation's own generator. It is made in here, so that it is compiled too."""
+    return function(frames, Rng(draw(*source)[:, 0]), **settings)
 
 
 @dataclass(frozen=True)
 class Augmentation:
     name: str
-    apply: Callable[[Tensor, Tensor], Tensor]
+    apply: Callable[[Tensor, Tensor, Tensor], Tensor]
 
     def __call__(self, frames: Tensor, rng: Rng) -> Tensor:
-        return self.apply(frames, rng.bits(1)[:, 0])
+        return self.apply(frames, rng.keys, rng.counters(1))
 
 
 def load_augmentations(
@@ -54,9 +55,9 @@ def load_augmentations(
     return loaded
 
 
-def _on_a_copy(function: Callable[..., Tensor], settings: Spec, frames: Tensor, keys: Tensor) -> Tensor:
+def _on_a_copy(function: Callable[..., Tensor], settings: Spec, frames: Tensor, *source: Tensor) -> Tensor:
     """A user's function may write to its input without spoiling the clean view."""
-    return _apply(function, settings, frames.clone(), keys)
+    return _apply(function, settings, frames.clone(), *source)
 
 
 def compose(steps: list[Augmentation], frames: Tensor, rng: Rng) -> Tensor:

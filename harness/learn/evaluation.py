@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from harness import games
-from harness.envs.procgen import ACTIONS, Procgen
+from harness.envs.procgen import ACTIONS
 from harness.envs.single import StackedEnv
 from harness.learn import components, methods
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala, kl_divergence
+from harness.learn.player import Player, sample_actions
 from harness.learn.rng import Rng, host_rng, stream
-from harness.learn.rollout import sample_actions
 from harness.plan.stages import Stage
 from harness.store import Store
 
@@ -45,27 +46,30 @@ class ProcgenEvaluator:
         chosen = stage.source.spec.get("method")
         self.method = components.find(chosen, methods.BUILT_IN, store) if chosen else methods.Method
         self.changes = components.load_augmentations(stage.spec.get("distance", []), store)
-        self.policy = backend.graphed(lambda frames, keys: backend.infer(self._policy, frames, keys))
+        count = len(episode_quotas(stage.spec["episodes"]))
+        self.keys, self.player = backend.pinned((count,), torch.int64), Player(self._policy, count, backend)
 
-    def _policy(self, frames: Tensor, keys: Tensor) -> Tensor:
+    def _policy(self, frames: Tensor) -> Tensor:
+        keys = self.keys[: len(frames)].to(frames.device, non_blocking=True)
+        return self.backend.infer(self._outputs, frames, keys)
+
+    def _outputs(self, frames: Tensor, keys: Tensor) -> Tensor:
         """The log-probabilities, then the distance to the policy on augmented frames if that is wanted."""
         rng, seed, options = Rng(keys), self.stage.seed, self.stage.spec.get("policy", {})
         log_probs = self.method.test_policy(self.net, frames, rng, seed, **options)
         if not self.changes:
-            return log_probs
+            return functional.pad(log_probs, (0, 1))
         changed = self.method.test_policy(
             self.net, components.compose(self.changes, frames, rng), rng, seed, **options
         )
         return torch.cat([log_probs, jensen_shannon(log_probs, changed)[:, None]], 1)
 
-    def steps(self, episodes: int) -> Iterator[tuple[np.ndarray, list[float], np.ndarray]]:
-        """For each step: the frames, the returns of the episodes that it ends, and the policy distances."""
+    def steps(self, episodes: int) -> Iterator[tuple[list[float], np.ndarray]]:
+        """For each step: the returns of the episodes that it ends, and the policy distances."""
         left, seed, backend = episode_quotas(episodes), self.stage.seed, self.backend
         count, rng = len(left), host_rng(seed, "evaluate")
-        envs = Procgen(
-            games.world(**self.stage.spec["world"]), count, stream(seed, "test"), backend.engine_threads
-        )
-        numbers, running = np.arange(count), np.zeros(count)
+        envs = self.player.enter(games.world(**self.stage.spec["world"]), count, stream(seed, "test"))
+        numbers, running, keys = np.arange(count), np.zeros(count), self.keys.numpy()
         while left.any():
             # Environments that are done get dropped. On a GPU each batch size needs its own graph.
             busy = int(np.count_nonzero(left))
@@ -73,24 +77,25 @@ class ProcgenEvaluator:
                 kept = np.sort(np.argsort(left == 0, kind="stable")[:size])
                 envs.keep(kept.tolist())
                 numbers, running, left = numbers[kept], running[kept], left[kept]
-            frames, keys = envs.frames, rng.integers(2**62) + numbers
-            outputs = self.policy(backend.tensor(frames), backend.tensor(keys)).cpu().numpy()
+            keys[: len(numbers)] = rng.integers(2**62) + numbers
+            outputs = self.player.look()
             rewards, ended = envs.step(sample_actions(outputs[:, :ACTIONS], rng.random(count)[numbers]))
             running += rewards
-            yield frames, running[ended & (left > 0)].tolist(), outputs[left > 0, ACTIONS:]
+            yield running[ended & (left > 0)].tolist(), outputs[left > 0, -1]
             running[ended] = 0
             left -= ended & (left > 0)
 
     def score(self) -> dict[str, float]:
         returns, total, frames = [], 0.0, 0
-        for _, finished, distances in self.steps(self.stage.spec["episodes"]):
-            returns += finished
-            total, frames = total + float(distances.sum(dtype=np.float64)), frames + len(distances)
+        with self.backend.urgently():
+            for finished, distances in self.steps(self.stage.spec["episodes"]):
+                returns += finished
+                total, frames = total + float(distances.sum(dtype=np.float64)), frames + len(distances)
         result = {"score": total / frames, "episodes": len(returns)} if self.changes else summary(returns)
         return result | {"agent_steps": frames}
 
     def film(self) -> Iterator[np.ndarray]:
-        return (frames[0].copy() for frames, finished, _ in self.steps(1) if not finished)
+        return (self.player.envs.frames[0].copy() for finished, _ in self.steps(1) if not finished)
 
     def close(self) -> None:
         pass

@@ -1,20 +1,21 @@
 """ExDA: distillation after reinforcement learning, on either benchmark."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from harness import games
-from harness.envs.procgen import FRAME, Procgen
+from harness.envs.procgen import FRAME
 from harness.learn import components
 from harness.learn.backend import Backend
 from harness.learn.distil import Distiller, Frames, policy_and_value_gap, policy_gap
 from harness.learn.impala import Impala
 from harness.learn.optimiser import Adam, Flat
+from harness.learn.player import Player
 from harness.learn.rng import host_rng, stream
-from harness.learn.rollout import play
 from harness.plan.stages import Stage
 from harness.store import Store
 
@@ -94,9 +95,10 @@ class ProcgenExda(Exda):
     def gather(self, teacher: dict[str, Any]) -> tuple[Frames, Tensor]:
         spec, seed, backend = self.stage.spec, self.stage.seed, self.backend
         count, world = spec["num_envs"], games.world(**spec["world"])
-        envs = Procgen(world, count, stream(seed, "teacher's levels"), backend.engine_threads)
+        player = Player(partial(backend.infer, self.net.packed), count, backend)
+        player.enter(world, count, stream(seed, "teacher's levels"))
         shape = torch.Size((spec["frames"] // count, count, *FRAME))
         frames = torch.empty(shape, dtype=torch.uint8, device=backend.holder(shape.numel()))
-        policy = backend.graphed(lambda frames: backend.infer(self.net.packed, frames))
-        outputs = play(envs, policy, frames, host_rng(seed, "teacher acts"), backend).outputs
+        outputs = player.play(frames, host_rng(seed, "teacher acts")).outputs
+        player.envs.close()
         return frames.flatten(0, 1), backend.tensor(outputs).flatten(0, 1)

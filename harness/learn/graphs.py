@@ -4,11 +4,14 @@ import gc
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 
+T = TypeVar("T")  # a tensor, or None
 WARM_UP_CALLS = 2
 MAX_GRAPHS = 32
 # Compiling patches torch for the whole process, and only one capture may be under way at a time.
@@ -19,19 +22,23 @@ _preparing = threading.RLock()
 class _Recording:
     inputs: list[Tensor]
     calls: int = 0
-    replay: Callable[[], Tensor] | None = None
+    replay: Callable[[], Any] | None = None
 
 
-def capture(function: Callable[[], Tensor]) -> Callable[[], Tensor]:
+def capture(function: Callable[[], T]) -> Callable[[], T]:
+    """`torch.cuda.graph` would first wait for the whole device and free the neighbours' spare memory."""
     graph = torch.cuda.CUDAGraph()
-    gc.disable()  # a collection might free a finished neighbour's graph, which CUDA forbids while capturing
-    try:
-        with torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
-            output = function()
-    finally:
-        gc.enable()
+    with ExitStack() as undo:
+        gc.disable()  # a collection might free a neighbour's graph, which CUDA forbids while capturing
+        undo.callback(gc.enable)
+        # Each graph gets a cuBLAS workspace of its own, since a shared one is freed with the first graph.
+        torch._C._cuda_clearCublasWorkspaces()
+        undo.callback(torch._C._cuda_clearCublasWorkspaces)
+        graph.capture_begin(capture_error_mode="thread_local")
+        undo.callback(graph.capture_end)
+        output = function()
 
-    def replay() -> Tensor:
+    def replay() -> T:
         graph.replay()
         return output
 
@@ -42,18 +49,24 @@ def collect_garbage() -> None:
     """A finished learner refers to itself, so only a collection frees its frames and graphs."""
     with _preparing:
         gc.collect()
+        torch.cuda.empty_cache()
 
 
-class Graphed:
+def _own(output: Any) -> Any:
+    """The next replay overwrites a graph's output."""
+    return None if output is None else output.clone()
+
+
+class Graphed(Generic[T]):
     """The first calls run as they are, so warming up does real work and changes no result."""
 
     def __init__(
-        self, function: Callable[..., Tensor], branch: Callable[[], Hashable], check: Callable[[], None]
+        self, function: Callable[..., T], branch: Callable[[], Hashable], check: Callable[[], None]
     ) -> None:
         self._function, self._branch, self._check = function, branch, check
         self._recordings: OrderedDict[Hashable, _Recording] = OrderedDict()
 
-    def __call__(self, *tensors: Tensor) -> Tensor:
+    def __call__(self, *tensors: Tensor) -> T:
         self._check()
         key = (self._branch(), *((tensor.shape, tensor.dtype) for tensor in tensors))
         if key not in self._recordings:
@@ -68,6 +81,6 @@ class Graphed:
             with _preparing:
                 recording.calls += 1
                 if recording.calls <= WARM_UP_CALLS:
-                    return self._function(*recording.inputs).clone()
+                    return _own(self._function(*recording.inputs))
                 recording.replay = capture(lambda: self._function(*recording.inputs))
-        return recording.replay().clone()
+        return _own(recording.replay())

@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 
 from harness import games
-from harness.envs.procgen import FRAME, Procgen
+from harness.envs.procgen import FRAME
 from harness.learn import components, methods
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala
 from harness.learn.methods.base import Batch, Context, Method
 from harness.learn.optimiser import Adam, Flat, clip_norm
+from harness.learn.player import Played, Player
+from harness.learn.returns import RewardNormaliser, generalised_advantages
 from harness.learn.rng import Rng, host_rng, stream
-from harness.learn.rollout import Played, RewardNormaliser, generalised_advantages, play
 from harness.plan.stages import Stage
 from harness.store import Store
 from harness.sweep.settings import Ppo
@@ -28,8 +29,6 @@ class PpoLearner:
         self.net = Impala(backend, stage.seed)
         flat = Flat(self.net.parameters())
         self.adam = Adam(flat, ppo.lr, eps=1e-5)
-        world, env_seed = games.world(**stage.spec["world"]), stream(stage.seed, "levels", stage.begin)
-        self.envs = Procgen(world, ppo.num_envs, env_seed, backend.engine_threads)
         self.normaliser = RewardNormaliser(ppo.num_envs, ppo.reward_gamma)
         self.episode_returns = np.zeros(ppo.num_envs)
 
@@ -47,9 +46,11 @@ class PpoLearner:
         self.kept_from: list[bytes] = []
         self.kept_actions: list[Tensor] = []
 
-        self.frame_key, self.env_key, self.first_row = (backend.scalar(0) for _ in range(3))
-        self.env_numbers = torch.arange(ppo.num_envs, device=backend.device)
-        self.policy = backend.graphed(self._policy, self.method.branch)
+        self.frame_key, self.first_row = backend.scalar(0), backend.scalar(0)
+        self.env_keys = torch.arange(ppo.num_envs, device=backend.device)
+        self.player = Player(self._policy, ppo.num_envs, backend, self.method.branch)
+        world, env_seed = games.world(**stage.spec["world"]), stream(stage.seed, "levels", stage.begin)
+        self.envs = self.player.enter(world, ppo.num_envs, env_seed)
         self.learn = backend.graphed(self._learn, self.method.branch)
 
     def advance(self, until: int) -> dict[str, Any]:
@@ -59,12 +60,12 @@ class PpoLearner:
         if slot == 0 and len(self.frames) > 1:
             self.kept_from = self.envs.state()
         self.frame_key.fill_(stream(seed, "frame", step))
-        self.env_key.fill_(stream(seed, "environment", step))
+        self.env_keys.copy_(self.backend.tensor(stream(seed, "environment", step) + np.arange(ppo.num_envs)))
         self.first_row.fill_(slot * self.size)
         self.context.step = step
 
         self.method.before_rollout()
-        played = play(self.envs, self.policy, self.frames[slot], host_rng(seed, "act", step), self.backend)
+        played = self.player.play(self.frames[slot], host_rng(seed, "act", step))
         table = self._tabulate(played)
         self.context.mean_return = float(table[:, 3].mean())
         self.method.before_update()
@@ -73,7 +74,8 @@ class PpoLearner:
         for _ in range(ppo.epochs):
             for index in self.backend.tensor(shuffle.permutation(self.size)).tensor_split(ppo.minibatches):
                 losses.append(self.learn(index, rows[index]))
-        metrics = {"loss": torch.stack(losses).mean().item(), **self._episodes(played)}
+        episodes = self._episodes(played)  # while a GPU updates
+        metrics = {"loss": torch.stack(losses).mean().item(), **episodes}
         metrics |= self.method.after_update() or {}
 
         self.kept_actions.append(torch.from_numpy(played.actions.astype(np.uint8)))
@@ -83,14 +85,14 @@ class PpoLearner:
         return metrics
 
     def _policy(self, frames: Tensor) -> Tensor:
-        def look(frames: Tensor, numbers: Tensor) -> Tensor:
-            return self.net.packed(self.method.observe(frames, Rng(self.env_key + numbers)))
+        def look(frames: Tensor, keys: Tensor) -> Tensor:
+            return self.net.packed(self.method.observe(frames, Rng(keys)))
 
-        return self.backend.infer(look, frames, self.env_numbers)
+        return self.backend.infer(look, frames, self.env_keys)
 
     def _tabulate(self, played: Played) -> np.ndarray:
         """One row per step: action, its log-probability, value, return and advantage."""
-        last_value = self.policy(self.backend.tensor(self.envs.frames))[:, -1].cpu().numpy()
+        last_value = self.player.look()[:, -1]
         values = np.concatenate([played.outputs[..., -1], last_value[None]])
         rewards, ppo = self.normaliser(played.rewards, played.ended), self.settings
         advantages = generalised_advantages(rewards, values, played.ended, ppo.gamma, ppo.gae_lambda)
@@ -111,7 +113,7 @@ class PpoLearner:
     def _loss(self, index: Tensor, rows: Tensor, advantages: Tensor) -> Tensor | tuple[Tensor, ...]:
         actions, log_probs, values, returns, _ = rows.unbind(1)
         frames = self.context.frames.index_select(0, self.first_row + index)
-        keys = self.frame_key + index, self.env_key + index % self.settings.num_envs
+        keys = self.frame_key + index, self.env_keys[index % self.settings.num_envs]
         return self.method.loss(Batch(frames, actions.long(), log_probs, values, returns, advantages, *keys))
 
     def _episodes(self, played: Played) -> dict[str, float]:

@@ -33,20 +33,28 @@ def _mix(x: Tensor) -> Tensor:
     return x ^ ((x >> 31) & (2**33 - 1))
 
 
+def draw(keys: Tensor, counters: Tensor) -> Tensor:
+    """64 bits for each key and counter."""
+    return _mix(_mix(keys)[:, None] + counters)
+
+
 class Rng:
     """A generator for a batch. Each item has its own key, and each draw has one row per item."""
 
     def __init__(self, keys: Tensor) -> None:
-        self._keys, self._drawn = _mix(keys), 0
+        self.keys, self._drawn = keys, 0
 
     @classmethod
     def seeded(cls, seed: int, count: int, device: torch.device | str = "cpu") -> "Rng":
         return cls(stream(seed) + torch.arange(count, device=device))
 
-    def bits(self, count: int) -> Tensor:
-        counters = torch.arange(self._drawn, self._drawn + count, device=self._keys.device)
+    def counters(self, count: int) -> Tensor:
+        """Uses up the next draws."""
         self._drawn += count
-        return _mix(self._keys[:, None] + counters)
+        return torch.arange(self._drawn - count, self._drawn, device=self.keys.device)
+
+    def bits(self, count: int) -> Tensor:
+        return draw(self.keys, self.counters(count))
 
     def uniform(self, low: float = 0.0, high: float = 1.0, shape: tuple[int, ...] = ()) -> Tensor:
         """Floats between `low` and `high`, of shape (items, *shape)."""

@@ -1,47 +1,6 @@
-"""Playing Procgen with a policy, and turning what happened into advantages."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""Turns the rewards of a rollout into advantages."""
 
 import numpy as np
-from torch import Tensor
-
-from harness.envs.procgen import Procgen
-from harness.learn.backend import Backend
-
-
-def sample_actions(log_probs: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-    cumulative = np.exp(log_probs).cumsum(1)
-    return (cumulative[:, :-1] < uniforms[:, None] * cumulative[:, -1:]).sum(1)
-
-
-@dataclass
-class Played:
-    """Arrays of shape (steps, environments, ...)."""
-
-    outputs: np.ndarray  # the policy's log-probabilities, then its value
-    actions: np.ndarray
-    rewards: np.ndarray
-    ended: np.ndarray
-
-
-def play(
-    envs: Procgen,
-    policy: Callable[[Tensor], Tensor],
-    frames: Tensor,
-    rng: np.random.Generator,
-    backend: Backend,
-) -> Played:
-    """Take one step for each row of `frames`, and fill that row with what the agent saw."""
-    steps = []
-    with backend.urgently():
-        for row, uniforms in zip(frames, rng.random(frames.shape[:2]), strict=True):
-            seen = backend.tensor(envs.frames)
-            row.copy_(seen)
-            outputs = policy(seen).cpu().numpy()
-            actions = sample_actions(outputs[:, :-1], uniforms)
-            steps.append((outputs, actions, *envs.step(actions)))
-    return Played(*map(np.stack, zip(*steps, strict=True)))
 
 
 class RewardNormaliser:
