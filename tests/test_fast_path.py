@@ -1,4 +1,4 @@
-"""The GPU path, as far as a CPU can check it. The last test needs a GPU."""
+"""The GPU path, as far as a CPU can check it."""
 
 from functools import partial
 
@@ -111,18 +111,3 @@ def test_bfloat16_agrees_with_float32(backend):
     exact, rough = Impala(backend)(frames), Impala(low)(frames)
     assert rough.value.dtype == torch.float32
     assert 0 < (exact.features - rough.features).norm() < 0.03 * exact.features.norm()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("case", CASES)
-def test_the_gpu_stays_near_the_plain_cpu_path(case, store, backend):
-    [run], other, gpu = (
-        plan(*CASES[case], "ppo.lr=1e-5", "sac.lr=1e-5", "exda.lr=1e-5"),
-        Store("other"),
-        Backend("cuda:0", 4),
-    )
-    other.create()
-    carry_out([run], store, backend)
-    with gpu.own_stream():
-        carry_out([run], other, gpu, evaluate=True)
-    torch.testing.assert_close(weights(run, store), weights(run, other), atol=2e-3, rtol=0)

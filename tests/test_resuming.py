@@ -26,7 +26,7 @@ CASES = {
 }
 
 
-def stopping_often(runs, store, monkeypatch):
+def stopping_often(runs, store, monkeypatch, device="cpu"):
     """Stop after every iteration, and carry on in a new learner with another number of cores."""
     build, stops = runner.build, 0
 
@@ -45,7 +45,8 @@ def stopping_often(runs, store, monkeypatch):
     monkeypatch.setattr(runner, "build", build_one_that_stops)
     while True:
         try:
-            carry_out(runs, store, Backend(cores=1 + stops % 3))
+            with (backend := Backend(device, cores=1 + stops % 3)).own_stream():
+                carry_out(runs, store, backend)
             return stops
         except Interrupted:
             stops += 1

@@ -42,7 +42,7 @@ class Backend:
         torch.set_num_threads(1)
         self._pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
         if self.on_gpu:
-            torch.backends.cudnn.benchmark = True
+            torch.backends.cudnn.deterministic = True
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = not plain
 
     def _has_bfloat16(self) -> bool:

@@ -1,0 +1,44 @@
+"""Whole runs on a real GPU."""
+
+import pytest
+import torch
+from support import carry_out, cli, identical, plan, tiny_sweep, weights
+from test_resuming import CASES, stopping_often
+
+import harness
+from harness.learn import runner
+from harness.learn.backend import Backend
+from harness.plan.runs import plan_runs
+from harness.store import Store
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+
+
+def flat(tensors):
+    return torch.cat([tensor.flatten() for tensor in tensors.values()])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_run_goes_the_way_of_the_plain_cpu_path_and_resumes_bit_for_bit(case, store, backend, monkeypatch):
+    [run] = plan(*CASES[case], "ppo.lr=1e-5", "da.lr=1e-5", "sac.lr=1e-5", "exda.lr=1e-5")
+    straight, stopped = Store("straight"), Store("stopped")
+    straight.create(), stopped.create()
+    carry_out([run], store, backend)
+    with (gpu := Backend("cuda:0", 4)).own_stream():
+        carry_out([run], straight, gpu, evaluate=True)
+    first = flat(runner.build(run.stages[0], store, backend).weights())
+    theirs, ours = (flat(weights(run, where)) - first for where in (store, straight))
+    print(case, "cosine", torch.cosine_similarity(ours, theirs, 0))
+    assert (ours - theirs).abs().max() < 2e-3 and torch.cosine_similarity(ours, theirs, 0) > 0.7
+    assert stopping_often([run], stopped, monkeypatch, "cuda:0") >= 2
+    assert identical(weights(run, straight), weights(run, stopped))
+
+
+def test_results_do_not_depend_on_the_neighbours():
+    sizes = ("steps=32768", "ppo.num_envs=64", "ppo.rollout=64", "exda.frames=4096", "eval.episodes=20")
+    sweep = tiny_sweep(*sizes, "method=[drac, inda, exda]", "augmentation=color_jitter", "seed=[0, 1]")
+    for count in (1, 6):
+        cli("run", sweep, "--store", count, "--runs-per-device", count)
+    assert cli("results", sweep, "--store", 1) == cli("results", sweep, "--store", 6)
+    for run in plan_runs(harness.load_sweep(sweep)):
+        assert identical(weights(run, Store("1")), weights(run, Store("6")))
