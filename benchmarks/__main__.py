@@ -15,6 +15,7 @@ arguments = parser.parse_args()
 BENCHMARKS = {
     "ppo": partial(procgen.ppo, arguments.cleanrl),
     "sweeps": procgen.sweeps,
+    "overheads": procgen.overheads,
     "exda": procgen.exda,
     "memory": procgen.memory,
     "off-policy": off_policy.off_policy,

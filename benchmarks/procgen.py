@@ -9,6 +9,8 @@ import time
 
 from benchmarks.common import ON_GPU, own_backend, steady_rate, trained
 from harness import METHODS
+from harness.execute.messages import usable_cores
+from harness.execute.pool import seats_per_gpu
 from harness.learn import runner
 from harness.learn.backend import Backend
 from harness.plan.runs import plan_runs
@@ -16,6 +18,7 @@ from harness.store import Store
 from harness.sweep.file import load_sweep
 
 ROLLOUT = 256 if ON_GPU else 32
+SEATS = seats_per_gpu(usable_cores(), 1) if ON_GPU else usable_cores()
 AUGMENTATIONS = (
     *("black", "crop", "random_conv", "color_jitter", "random_color"),
     *("grayscale", "cutout_color", "cutout", "flip", "rotate"),
@@ -23,8 +26,8 @@ AUGMENTATIONS = (
 
 
 def ppo(cleanrl: str | None = None) -> None:
-    steps, rates = 64 * ROLLOUT * (40 if ON_GPU else 4), {}
-    for game, options in (("heist", ()), ("jumper", ()), ("heist", ("--plain",))):
+    steps, rates = 64 * ROLLOUT * (24 if ON_GPU else 4), {}
+    for game, options in (("heist", ()), ("jumper", ()), ("heist", ("--plain",)))[: 3 - ON_GPU]:
         with trained(*options, game=game, steps=steps, ppo__rollout=ROLLOUT) as (store, timed):
             rates[game, options] = rate = steady_rate(store, "ppo", 3 if ON_GPU else 1)
             print(f"PPO on {game} {' '.join(options)}: {rate:,.0f} steps/s, {timed.peak_gb:.1f} GB")
@@ -42,15 +45,27 @@ def ppo(cleanrl: str | None = None) -> None:
 
 
 def sweeps() -> None:
-    """Several runs on one device."""
-    count = 4 if ON_GPU else 2
-    common = {"augmentation": "crop", "seed": list(range(count)), "ppo__rollout": ROLLOUT}
+    """As many runs on one device as it takes by default."""
+    common = {"augmentation": "crop", "seed": list(range(SEATS)), "ppo__rollout": ROLLOUT}
+    # Rollouts in all, and before the timing starts: InDA distils after every fifth.
+    lengths = ((18, 3), (12, 2), (20, 5)) if ON_GPU else ((3, 1), (2, 1), (6, 1))
     for game in ("heist", "jumper")[: 1 + ON_GPU]:
-        for method, envs, rollouts, warm_up in (("ppo", 64, 3, 1), ("drac", 64, 2, 1), ("inda", 32, 6, 1)):
-            rollouts, warm_up = (50, 10) if ON_GPU else (rollouts, warm_up)
-            settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
-            with trained("--runs-per-device", count, **settings) as (store, _):
-                print(f"{count} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
+        for method, envs, (rollouts, warm_up) in zip(
+            ("ppo", "drac", "inda"), (64, 64, 32), lengths, strict=True
+        ):
+            with trained(game=game, method=method, steps=envs * ROLLOUT * rollouts, **common) as (store, _):
+                print(f"{SEATS} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
+
+
+def overheads() -> None:
+    """A sweep with nothing to learn or to evaluate, and then the same with episodes to play."""
+    common = {"game": "heist", "seed": list(range(SEATS)), "steps": 1, "ppo__rollout": 8}
+    with trained(**common) as (_, idle):
+        print(f"Starting, ending and the least of work for {SEATS} runs: {idle.seconds:.1f} s")
+    with trained(**common, eval__episodes=400 if ON_GPU else 4) as (store, timed):
+        scores = (score for name in store.stage_names() for score in store.stage(name).scores().values())
+        steps = sum(score["agent_steps"] for score in scores)
+        print(f"Evaluation: {steps / (timed.seconds - idle.seconds):,.0f} steps/s")
 
 
 def exda() -> None:

@@ -24,6 +24,10 @@ _ENVIRONMENT = {
 _SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}
 
 
+def seats_per_gpu(cores: int, gpus: int) -> int:
+    return min(max(cores // gpus // CORES_PER_GPU_TASK, 1), MAX_TASKS_PER_GPU)
+
+
 class Worker:
     def __init__(self, store: Store, number: int, plain: bool) -> None:
         self.tasks: dict[str, Task] = {}
@@ -71,8 +75,7 @@ class Pool:
             raise StageError(f"at start-up, {first.cause_of_death()}; `harness doctor` may say why") from None
         self._memory, cores = machine.memory or usable_memory(), usable_cores()
         if machine.gpus:
-            fitting = min(max(cores // machine.gpus // CORES_PER_GPU_TASK, 1), MAX_TASKS_PER_GPU)
-            self._seats = [self._asked or fitting] * machine.gpus
+            self._seats = [self._asked or seats_per_gpu(cores, machine.gpus)] * machine.gpus
         else:
             # Threads of one process would queue for the interpreter's lock, so they come only if asked for.
             processes = min(cores, MAX_CPU_PROCESSES, self._asked or cores)

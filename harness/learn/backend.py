@@ -149,7 +149,8 @@ class Backend:
 
     def infer(self, function: Callable[..., Tensor], *tensors: Tensor, size: int | None = 16) -> Tensor:
         """Apply a function that treats each row alone, without gradients."""
-        return torch.cat(list(self._map(torch.no_grad()(function), tensors, size)))
+        parts = list(self._map(torch.no_grad()(function), tensors, size))
+        return torch.cat(parts) if len(parts) > 1 else parts[0]
 
     def gradients(
         self,

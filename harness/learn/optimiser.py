@@ -4,11 +4,14 @@ With parameters, gradients and moments each in one tensor, clipping, PAGrad's pr
 kernels whatever the network, and all of them can be captured in a CUDA graph.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+
+GPU_PIECES = 36  # the most that one launch takes
 
 
 def _memory_order(tensor: Tensor) -> Tensor:
@@ -51,8 +54,11 @@ class Adam:
     def step(self, gradient: Tensor) -> None:
         mean, square, steps = self._state.values()
         steps += 1
-        tensors = [self.vector], [gradient], [mean], [square]
-        torch._fused_adam_(*tensors, [], [steps], lr=self.lr, amsgrad=False, maximize=False, **self._options)
+        # On a GPU, a small network in one piece would keep only a few multiprocessors busy.
+        size = 64 * math.ceil(len(gradient) / 64 / (GPU_PIECES if gradient.is_cuda else 1))
+        pieces = [vector.split(size) for vector in (self.vector, gradient, mean, square)]
+        lists: list[Any] = [*pieces, [], [steps] * len(pieces[0])]
+        torch._fused_adam_(*lists, lr=self.lr, amsgrad=False, maximize=False, **self._options)
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._state

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from harness import shipped
 from harness.errors import InputError
+from harness.execute.pool import seats_per_gpu
 from harness.sweep import document
 from harness.sweep.values import Count, Whole, as_list
 
@@ -66,7 +67,7 @@ class Profile(BaseModel):
         """About how many stages one job works on at a time."""
         if self.runs_per_gpu:
             return self.runs_per_gpu * max(self.gpus, 1)
-        return max(self.gpus, min(self.cpus // 4, 4 * self.gpus)) if self.gpus else self.cpus
+        return self.gpus * seats_per_gpu(self.cpus, self.gpus) if self.gpus else self.cpus
 
     def parameters(self) -> dict[str, Any]:
         """As submitit takes them."""
