@@ -59,10 +59,10 @@ def sweeps() -> None:
 
 def overheads() -> None:
     """A sweep with nothing to learn or to evaluate, and then the same with episodes to play."""
-    common = {"game": "heist", "seed": list(range(SEATS)), "steps": 1, "ppo__rollout": 8}
-    with trained(**common) as (_, idle):
+    common = {"seed": list(range(SEATS)), "steps": 1, "ppo__rollout": 8}
+    with trained(**common, game="chaser") as (_, idle):  # whose episodes are short
         print(f"Starting, ending and the least of work for {SEATS} runs: {idle.seconds:.1f} s")
-    with trained(**common, eval__episodes=400 if ON_GPU else 4) as (store, timed):
+    with trained(**common, game="heist", eval__episodes=400 if ON_GPU else 16) as (store, timed):
         scores = (score for name in store.stage_names() for score in store.stage(name).scores().values())
         steps = sum(score["agent_steps"] for score in scores)
         print(f"Evaluation: {steps / (timed.seconds - idle.seconds):,.0f} steps/s")
