@@ -1,5 +1,6 @@
 import ast
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -72,7 +73,7 @@ def test_a_methods_own_state_survives_a_stop(store, backend, monkeypatch):
         store.keep_plugin(plugin.digest, plugin.source), other.keep_plugin(plugin.digest, plugin.source)
     [run] = plan_runs(sweep)
     carry_out([run], store, backend)
-    monkeypatch.setattr("test_resuming.Backend", lambda cores: type(backend)(cores=cores, plain=True))
+    monkeypatch.setattr("test_resuming.Backend", partial(type(backend), plain=True))
     stopping_often([run], other, monkeypatch)
     assert identical(weights(run, store), weights(run, other))
 
