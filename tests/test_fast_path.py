@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from support import TINY, carry_out, identical, plan, weights
@@ -10,9 +11,12 @@ from torch._dynamo.testing import CompileCounter
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from harness import games
+from harness.envs.procgen import Procgen
 from harness.learn import graphs
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala
+from harness.learn.player import Player
 from harness.store import Store
 
 aten = torch.ops.aten
@@ -111,3 +115,19 @@ def test_bfloat16_agrees_with_float32(backend):
     exact, rough = Impala(backend)(frames), Impala(low)(frames)
     assert rough.value.dtype == torch.float32
     assert 0 < (exact.features - rough.features).norm() < 0.03 * exact.features.norm()
+
+
+@pytest.mark.parametrize("game", ["heist", "dodgeball"])
+def test_a_threaded_engine_that_draws_for_the_player_plays_as_a_plain_one(game, backend, monkeypatch):
+    monkeypatch.setattr(Backend, "engine_threads", 4)
+    world = games.world(game, "easybg", "test_bg")
+    player = Player(lambda frames: frames.view(len(frames), -1, 16).float().mean(1) / 50, 6, backend)
+    envs, plain = player.enter(world, 6, 0), Procgen(world, 6, 0)
+    for kept in ([0, 1, 2, 3, 4, 5], [1, 4, 5]):  # the second is drawn in the same memory
+        frames = torch.empty((150, 6, 64, 64, 3), dtype=torch.uint8)
+        envs.keep(kept), plain.keep(kept)
+        played = player.play(frames[:, : len(kept)], np.random.default_rng(0))
+        for row, outputs, actions in zip(frames.numpy(), played.outputs, played.actions, strict=True):
+            assert (row[: len(kept)] == plain.frames).all()
+            assert np.allclose(outputs, plain.frames.reshape(len(kept), -1, 16).mean(1) / 50)
+            plain.step(actions)

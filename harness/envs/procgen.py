@@ -17,14 +17,13 @@ ACTIONS = 15
 FRAME = (64, 64, 3)
 _FORCE_RESET = np.array([-1], np.int32)
 _MAX_STATE_BYTES = 2**20
-_LEAST_PER_THREAD = 3  # environments; fewer are stepped sooner than a thread wakes
 
 
 def _open(
     world: World, levels: range, count: int, seed: int = 0, threads: int = 0, canvas: np.ndarray | None = None
 ) -> CEnv:
     options = {"env_name": world.game, "start_level": levels.start, "num_levels": len(levels)}
-    options |= {"rand_seed": seed % 2**31, "num_threads": min(threads, count // _LEAST_PER_THREAD)}
+    options |= {"rand_seed": seed % 2**31, "num_threads": threads}
     return open_engine(Scenery.of(world), count, options, canvas)
 
 

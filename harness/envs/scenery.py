@@ -132,7 +132,7 @@ def _link_assets(scenery: Scenery, assets: Path, root: Path) -> None:
 
 
 class _Engine(CEnv):
-    """gym3's engine, made safe for the garbage collector."""
+    """gym3's engine, made safe for the garbage collector. It draws on `canvas`, if given one."""
 
     def __init__(self, *arguments: Any, canvas: np.ndarray | None, **options: Any) -> None:
         self._canvas = canvas

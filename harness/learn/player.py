@@ -63,7 +63,7 @@ class Player:
         """The policy's outputs on the present frames."""
         self._ask()
         if keep_in is not None:
-            keep_in.copy_(self._seen)
+            keep_in.copy_(self._seen[: self.envs.count])
         self._backend.wait()
         return self._answer[: self.envs.count].copy()
 
