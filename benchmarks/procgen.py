@@ -18,7 +18,7 @@ from harness.store import Store
 from harness.sweep.file import load_sweep
 
 ROLLOUT = 256 if ON_GPU else 32
-SEATS = seats_per_gpu(usable_cores(), 1) if ON_GPU else usable_cores()
+SEATS = seats_per_gpu(usable_cores(), 1) if ON_GPU else 2
 AUGMENTATIONS = (
     *("black", "crop", "random_conv", "color_jitter", "random_color"),
     *("grayscale", "cutout_color", "cutout", "flip", "rotate"),
@@ -26,8 +26,8 @@ AUGMENTATIONS = (
 
 
 def ppo(cleanrl: str | None = None) -> None:
-    steps, rates = 64 * ROLLOUT * (24 if ON_GPU else 4), {}
-    for game, options in (("heist", ()), ("jumper", ()), ("heist", ("--plain",)))[: 3 - ON_GPU]:
+    steps, rates = 64 * ROLLOUT * (40 if ON_GPU else 4), {}
+    for game, options in (("heist", ()), ("jumper", ()), ("heist", ("--plain",))):
         with trained(*options, game=game, steps=steps, ppo__rollout=ROLLOUT) as (store, timed):
             rates[game, options] = rate = steady_rate(store, "ppo", 3 if ON_GPU else 1)
             print(f"PPO on {game} {' '.join(options)}: {rate:,.0f} steps/s, {timed.peak_gb:.1f} GB")
@@ -45,15 +45,13 @@ def ppo(cleanrl: str | None = None) -> None:
 
 
 def sweeps() -> None:
-    """As many runs on one device as it takes by default."""
+    """Several runs on one device. A GPU gets as many as it takes by default."""
     common = {"augmentation": "crop", "seed": list(range(SEATS)), "ppo__rollout": ROLLOUT}
-    # Rollouts in all, and before the timing starts: InDA distils after every fifth.
-    lengths = ((18, 3), (12, 2), (20, 5)) if ON_GPU else ((3, 1), (2, 1), (6, 1))
     for game in ("heist", "jumper")[: 1 + ON_GPU]:
-        for method, envs, (rollouts, warm_up) in zip(
-            ("ppo", "drac", "inda"), (64, 64, 32), lengths, strict=True
-        ):
-            with trained(game=game, method=method, steps=envs * ROLLOUT * rollouts, **common) as (store, _):
+        for method, envs, rollouts, warm_up in (("ppo", 64, 3, 1), ("drac", 64, 2, 1), ("inda", 32, 6, 1)):
+            rollouts, warm_up = (20, 5) if ON_GPU else (rollouts, warm_up)  # InDA distils after every fifth
+            settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
+            with trained("--runs-per-device", SEATS, **settings) as (store, _):
                 print(f"{SEATS} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
 
 

@@ -28,7 +28,6 @@ def test_a_run_goes_the_way_of_the_plain_cpu_path_and_resumes_bit_for_bit(case, 
         carry_out([run], straight, gpu, evaluate=True)
     first = flat(runner.build(run.stages[0], store, backend).weights())
     theirs, ours = (flat(weights(run, where)) - first for where in (store, straight))
-    print(case, "cosine", torch.cosine_similarity(ours, theirs, 0))
     assert (ours - theirs).abs().max() < 2e-3 and torch.cosine_similarity(ours, theirs, 0) > 0.7
     assert stopping_often([run], stopped, monkeypatch, "cuda:0") >= 2
     assert identical(weights(run, straight), weights(run, stopped))
