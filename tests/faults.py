@@ -2,8 +2,11 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
+
+import torch
 
 from harness import Method, register
 
@@ -19,8 +22,22 @@ class Faulty(Method):
     def before_update(self):
         if self.fault == "error":
             raise KeyError("made up")
+        if self.fault == "exit":
+            sys.exit("given up")
         if self.fault == "segfault":
             os.kill(os.getpid(), signal.SIGSEGV)
+
+
+@register("spoiler")
+class Spoiler(Method):
+    """Fails as a GPU does, once a neighbour has work that it has not saved."""
+
+    augments = False
+
+    def before_update(self):
+        while not list(Path("runs").glob("stages/*/progress.json")):
+            time.sleep(0.1)
+        raise torch.AcceleratorError("CUDA error: made up")
 
 
 @register("gated")

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -142,19 +143,27 @@ def test_two_commands_on_one_store_do_each_stage_once():
 
 
 def test_a_failing_run_stops_no_other():
-    faulty = "{method: [faulty, exda], faulty.fault: [nan, error, segfault], exda.teacher: faulty}"
+    faulty = "{method: [faulty, exda], faulty.fault: [nan, error, exit, segfault], exda.teacher: faulty}"
     grid = f"grid: [{faulty}, {{method: ppo}}]"
     sweep = tiny_sweep("augmentation=crop", "eval.splits=train", extra=FAULTS + grid)
     said = cli("run", sweep, "--runs-per-device", 4, expect=1)  # so that processes are shared
-    assert "1 done, 6 failed" in said
-    assert all(
-        cause in said for cause in ("loss became nan at 16", "KeyError: 'made up'", "killed by SIGSEGV")
-    )
+    assert "1 done, 8 failed" in said
+    causes = ("loss became nan at 16", "KeyError: 'made up'", "SystemExit: given up", "killed by SIGSEGV")
+    assert all(cause in said for cause in causes)
     attempts = sorted(
         files.read_json(path)["attempts"] for path in Path("runs").glob("stages/*/failure.json")
     )
-    assert attempts == [1, 3, 3] and status(sweep)["failed"] == 6
+    assert attempts == [1, 3, 3, 3] and status(sweep)["failed"] == 8
     assert "KeyError" in "".join(path.read_text() for path in Path("runs").glob("stages/*/log.txt"))
+
+
+def test_the_neighbours_of_a_device_error_save_their_progress_and_are_not_blamed():
+    sweep, gate = tiny_sweep("method=[gated, spoiler]", "eval.splits=train", extra=FAULTS), write("", "gate")
+    one_process = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    said = cli("run", sweep, "--runs-per-device", 2, env={"GATE": gate}, expect=1, **one_process)
+    assert "1 done, 1 failed" in said and "CUDA error: made up" in said
+    first, second = re.findall(r"starting from (\d+)", cli("logs", "gated"))[:2]
+    assert int(first) == 0 < int(second)
 
 
 def test_a_full_disk_gives_a_message_and_loses_nothing():

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 from harness.errors import StageError
 from harness.execute.messages import Outcome, Reply
-from harness.execute.pool import Pool, Worker
+from harness.execute.pool import Pool
 from harness.plan.stages import Run
 from harness.plan.tasks import Survey, Task
 from harness.store import Store
@@ -110,10 +110,13 @@ class Supervisor:
             try:
                 message = connection.recv()
             except (EOFError, OSError):
-                del self.pool.workers[number]
-                self._mourn(worker)
+                self._mourn(number, worker.cause_of_death())
                 continue
-            if isinstance(message, Reply):
+            if isinstance(message, Reply) and message.outcome is Outcome.WORKER_FAILED:
+                connection.close()  # so its other tasks save their progress, if they can
+                worker.process.wait()
+                self._mourn(number, message.detail)
+            elif isinstance(message, Reply):
                 del worker.tasks[message.stage]
                 if message.outcome is Outcome.STORE_FAILED:
                     raise StageError(
@@ -124,9 +127,9 @@ class Supervisor:
                     self.signal, self._stopped = self.signal or signal.SIGTERM, True
         return bool(ready)
 
-    def _mourn(self, worker: Worker) -> None:
+    def _mourn(self, number: int, cause: str) -> None:
         """A task is blamed for a death only when it was alone, so neighbours never use up their attempts."""
-        cause = worker.cause_of_death()
+        worker = self.pool.workers.pop(number)
         for name in worker.tasks:
             with self.store.stage(name).claim() as claimed:
                 if claimed and len(worker.tasks) == 1:

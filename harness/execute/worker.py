@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import os
 import signal
 import sys
 import threading
@@ -22,6 +21,10 @@ from harness.plan.tasks import Task
 from harness.store import Store, files
 
 
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+
+
 def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
     folder = store.stage(task.stage.name)
     with folder.claim() as claimed:
@@ -36,15 +39,15 @@ def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
         except (StageError, InputError) as error:
             folder.record_crash(str(error), final=not isinstance(error, Unreadable))
             return Outcome.CRASHED, str(error)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if files.is_disk_full(error):
                 raise
             folder.log(traceback.format_exc().rstrip())
             if isinstance(error, torch.AcceleratorError):
-                os._exit(1)  # the device is spoilt for every task in this process
-            cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-            folder.record_crash(cause)
-            return Outcome.CRASHED, cause
+                raise
+            backend.wait()  # Triton and cuBLAS report a spoilt device as a plain error, and this does not
+            folder.record_crash(_describe(error))
+            return Outcome.CRASHED, _describe(error)
     return Outcome.DONE, ""
 
 
@@ -70,9 +73,11 @@ def main() -> None:
     def do(task: Task) -> None:
         try:
             outcome, detail = _attempt(task, store, backend)
+            collect_garbage()
         except OSError as error:
             outcome, detail = Outcome.STORE_FAILED, str(error)
-        collect_garbage()
+        except BaseException as error:  # without a reply, the supervisor would wait for ever
+            outcome, detail = Outcome.WORKER_FAILED, _describe(error)
         with sending, suppress(OSError):
             connection.send(Reply(task.stage.name, outcome, detail))
 
