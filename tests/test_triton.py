@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -19,14 +20,20 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # The interpreter has no bf16 arithmetic, so there fp16 stands in for it.
 HALF = torch.bfloat16 if DEVICE == "cuda" else torch.float16
 gpu = pytest.importorskip("harness.learn.kernels.gpu")
+launches, trial = (import_module(f"{gpu.__name__}.{name}") for name in ("launches", "trial"))
 KERNELS = gpu.GpuKernels(HALF)
 CHANNELS, PROGRAMS = st.sampled_from([16, 32]), st.sampled_from([1, 256])  # whole images, or strips
 few = settings(max_examples=12, phases=[Phase.generate])
 
 
+def cut_into(programs, patch):
+    changed = {key: setting._replace(programs=programs) for key, setting in launches.SETTINGS.items()}
+    patch.setattr(launches, "SETTINGS", changed)
+
+
 def check(name, *arguments, programs=256):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gpu, "PROGRAMS", programs)
+        cut_into(programs, patch)
         output = assert_agree(KERNELS, name, *arguments, tolerance=torch.finfo(HALF).eps, device=DEVICE)
     assert by_our_kernels(output)
 
@@ -69,7 +76,7 @@ def test_the_whole_network_agrees_with_the_plain_path(backend, monkeypatch):
     torch.manual_seed(0)
     plain, seen = impala.Impala(backend), frames(3, "pixels")
     monkeypatch.setattr(impala, "operations", lambda backend: KERNELS)
-    monkeypatch.setattr(gpu, "PROGRAMS", 3)
+    cut_into(3, monkeypatch)
     fast = impala.Impala(Backend(DEVICE))
     ours, theirs = fast.stacks(seen.to(DEVICE)), plain.stacks(seen)
     found = [
@@ -78,6 +85,32 @@ def test_the_whole_network_agrees_with_the_plain_path(backend, monkeypatch):
     ]
     for got, expected in zip(*found, strict=True):  # rounding changes some winners of pooling
         assert (got.cpu() - expected).norm() < torch.finfo(HALF).eps ** 0.5 * expected.norm()
+
+
+def no_bias_gradient(partials, outputs, add_up=gpu._add_up):
+    weight, bias = add_up(partials, outputs)
+    return weight, 0 * bias
+
+
+def out_of_memory(*arguments):
+    raise import_module("triton").OutOfResources(2, 1, "shared memory")
+
+
+@pytest.mark.parametrize("name", ["convolve", "residual", "shrink", "stem"])
+def test_a_kernel_that_fails_its_trial_gives_way_to_torch(name, monkeypatch):
+    x = frames(1, "pixels") if name == "stem" else images(1, 16, 8).to(HALF)
+    convs = [conv(3 if name == "stem" else 16, 16).to(DEVICE)] * (2 if name == "residual" else 1)
+
+    def is_used():
+        trial._passes.cache_clear()
+        with torch.autocast(DEVICE, HALF):
+            return by_our_kernels(getattr(trial.TriedKernels(HALF), name)(x.to(DEVICE), *convs))
+
+    for fault, message in ((no_bias_gradient, "wrong results"), (out_of_memory, "does not compile")):
+        with monkeypatch.context() as patch, pytest.warns(UserWarning, match=message):
+            patch.setattr(gpu, "_add_up", fault)
+            assert not is_used()
+    assert is_used()
 
 
 @pytest.mark.skipif(DEVICE == "cpu" or torch.cuda.get_device_capability()[0] != 9, reason="no H100 or H200")
@@ -90,7 +123,7 @@ def test_on_a_gpu_gradients_repeat_and_frames_ignore_their_batch(count, monkeypa
     assert net.stacks(seen)[5:8].equal(net.stacks(seen[5:8].clone()))
 
 
-def test_the_networks_kernels_compile_for_an_h100_with_tensor_cores_and_no_atomics():
+def test_the_networks_kernels_compile_for_an_h100_with_tensor_cores_no_atomics_and_no_unset_register():
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": "cache"}
     command = [sys.executable, Path(__file__).with_name("compile_kernels.py")]
     result = subprocess.run(command, env=env, capture_output=True, text=True)

@@ -10,7 +10,7 @@ from harness import shipped
 from harness.learn.backend import Backend
 from harness.store.folder import now
 
-_LIBRARIES = ("torch", "numpy", "procgen", "procgen-mirror", "dm_control", "mujoco", "ale-py")
+_LIBRARIES = ("torch", "triton", "numpy", "procgen", "procgen-mirror", "dm_control", "mujoco", "ale-py")
 
 
 @cache

@@ -18,7 +18,7 @@ def operations(backend: Backend) -> Operations:
     is_wanted = backend.captures and backend.on_gpu and os.environ.get("HARNESS_TRITON") == "1"
     # They are shaped for Hopper's tensor cores. Earlier ones would need the weights in registers, and spill.
     if is_wanted and torch.cuda.get_device_capability(backend.device)[0] == 9 and find_spec("triton"):
-        from harness.learn.kernels.gpu import GpuKernels
+        from harness.learn.kernels.gpu.trial import TriedKernels
 
-        return GpuKernels(backend.dtype)
+        return TriedKernels(backend.dtype)
     return Operations(backend.dtype)

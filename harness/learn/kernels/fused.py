@@ -48,22 +48,27 @@ class Kernels(Operations, ABC):
     @abstractmethod
     def stem_backward(self, frames: Tensor, dy: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]: ...
 
-    def _takes(self, x: Tensor, conv: nn.Conv2d) -> bool:
+    def trusts(self, name: str, x: Tensor, conv: nn.Conv2d) -> bool:
+        """The last word on an operation that fits."""
+        return True
+
+    def _takes(self, name: str, x: Tensor, conv: nn.Conv2d) -> bool:
         is_square = x.shape[1:] == (conv.in_channels, x.shape[2], x.shape[2])
-        return is_square and x.dtype == self.dtype and len(x) > 0 and self.fits(x, conv.weight)
+        fits = is_square and x.dtype == self.dtype and len(x) > 0 and self.fits(x, conv.weight)
+        return fits and self.trusts(name, x, conv)
 
     def convolve(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
-        if not self._takes(x, conv):
+        if not self._takes("convolve", x, conv):
             return super().convolve(x, conv)
         return _apply(_Convolution, self, _dense(x), conv.weight, conv.bias, conv.padding[0])
 
     def residual(self, x: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
-        if not self._takes(x, first):
+        if not self._takes("residual", x, first):
             return super().residual(x, first, second)
         return _apply(_Residual, self, _dense(x), first.weight, first.bias, second.weight, second.bias)
 
     def shrink(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
-        if not (self._takes(x, conv) and x.shape[2] in (4, 8, 16, 32, 64)):
+        if not (x.shape[2] in (4, 8, 16, 32, 64) and self._takes("shrink", x, conv)):
             return super().shrink(x, conv)
         return _apply(_Shrink, self, _dense(x), conv.weight, conv.bias)
 
@@ -73,7 +78,8 @@ class Kernels(Operations, ABC):
             STEM,
             torch.float32,
         )
-        if frames.requires_grad or not (is_procgens and 0 < len(frames) < 2**16):  # offsets have 32 bits
+        fits = is_procgens and 0 < len(frames) < 2**16  # offsets have 32 bits
+        if frames.requires_grad or not (fits and self.trusts("stem", frames, conv)):
             return super().stem(frames, conv)
         return _apply(_Stem, self, frames.contiguous(), conv.weight, conv.bias)
 

@@ -12,7 +12,6 @@ from harness.learn.kernels.gpu.strips import (
     own_row,
     run,
     settled,
-    stages,
     two_blank_rows,
 )
 
@@ -36,6 +35,7 @@ def convolve(
     outputs: tl.constexpr,
     pad: tl.constexpr,
     relu: tl.constexpr,
+    stages: tl.constexpr,
 ) -> None:
     """y = conv(relu(x)) + bias + skip, where the ReLU and the skip are optional. `side` is y's."""
     image, pair = lanes(side)
@@ -43,7 +43,7 @@ def convolve(
     offset = tl.load(bias + tl.arange(0, 2 * outputs)[None, :] % outputs)
     begun, nearly = two_blank_rows(2 * outputs, tl.float32)
     top = tl.program_id(1) * rows
-    for row in tl.range(top - 2, top + rows, num_stages=stages(inputs)):  # the row that this turn completes
+    for row in tl.range(top - 2, top + rows, num_stages=stages):  # the row that this turn completes
         at, inside = run(image, row + 2 - pad, 2 * pair - pad, count, side + 2 - 2 * pad, inputs, 4 * inputs)
         window = tl.load(x + at, inside, 0.0)
         if relu:
@@ -83,6 +83,7 @@ def gradients(
     outputs: tl.constexpr,
     pad: tl.constexpr,
     relu: tl.constexpr,
+    stages: tl.constexpr,
 ) -> None:
     """`skip` is added to dx, and `side` is x's. A row of `partials` holds the weights' part, then the bias's.
 
@@ -94,8 +95,10 @@ def gradients(
     centre, below = two_blank_rows(2 * inputs, dy.dtype.element_ty)
     dupper = tl.zeros((4 * outputs, 2 * inputs), tl.float32)
     dmiddle, dlower, dbias = dupper, dupper, tl.zeros((4 * outputs, 16), tl.float32)
+    # Made inside the loop, these would reuse the shared memory of a row of x, which ptxas 12.8 miscompiles.
+    ones = tl.full((LANES, 16), 1, dy.dtype.element_ty)
     top, left = tl.program_id(1) * rows, 2 * pair
-    for row in tl.range(top - 2, top + rows, num_stages=stages(outputs)):  # the row that this turn completes
+    for row in tl.range(top - 2, top + rows, num_stages=stages):  # the row that this turn completes
         at, inside = run(image, row + pad, left + pad - 2, count, side + 2 * pad - 2, outputs, 4 * outputs)
         window = tl.load(dy + at, inside, 0.0)
         read, written = tl.where(row + 2 < top + rows, count, 0), tl.where(row >= top, count, 0)
@@ -107,7 +110,7 @@ def gradients(
         dmiddle = tl.dot(window.T, centre, dmiddle)
         dlower = tl.dot(window.T, below, dlower)
         is_own = (row + pad >= top) & (row + pad < top + rows)
-        dbias = tl.dot(window.T, tl.full((LANES, 16), is_own, window.dtype), dbias)
+        dbias = tl.where(is_own, tl.dot(window.T, ones, dbias), dbias)
         begun, nearly, done = advance(window, bands, begun, nearly, count)
         if relu:
             done = tl.where(above > 0, done, 0.0)

@@ -11,7 +11,6 @@ from harness.learn.kernels.gpu.strips import (
     load_bands,
     own_row,
     run,
-    stages,
     two_blank_rows,
 )
 
@@ -45,6 +44,7 @@ def convolve_and_pool(
     inputs: tl.constexpr,
     outputs: tl.constexpr,
     scale: tl.constexpr,
+    stages: tl.constexpr,
 ) -> None:
     """y = pool(conv(scale · x) + bias). The lanes must hold whole rows, so `side` is a power of two."""
     length: tl.constexpr = max(16, 4 * inputs)  # the least that a tensor core takes
@@ -54,7 +54,7 @@ def convolve_and_pool(
     begun, nearly = two_blank_rows(2 * outputs, tl.float32)
     best, winner = tl.zeros((LANES, outputs), tl.float32), tl.zeros((LANES, outputs), tl.int32)
     top = tl.program_id(1) * rows
-    for row in tl.range(top - 2, top + rows + 1, num_stages=stages(inputs)):
+    for row in tl.range(top - 2, top + rows + 1, num_stages=stages):
         at, inside = run(image, row + 1, 2 * pair - 1, count, side, inputs, length)
         window = tl.load(x + at, inside, 0).to(y.dtype.element_ty)
         begun, nearly, done = advance(window, bands, begun, nearly, count)
@@ -113,6 +113,7 @@ def stem_gradients(
     rows: tl.int32,
     side: tl.constexpr,
     scale: tl.constexpr,
+    stages: tl.constexpr,
 ) -> None:
     """The gradients of `convolve_and_pool`'s parameters, from 3 channels to 16, without unpooling.
 
@@ -123,7 +124,7 @@ def stem_gradients(
     dupper = tl.zeros((64, 16), tl.float32)
     dmiddle, dlower, dbias = dupper, dupper, tl.zeros((LANES, 16), tl.float32)
     top, value = tl.program_id(1) * rows, tl.arange(0, 64)[None, :]
-    for row in range(top, top + rows, 2):
+    for row in tl.range(top, top + rows, 2, num_stages=stages):
         at, inside = run(image, row // 2, pair, count, side // 2, 16, 16)
         dbias += tl.load(dy + at, inside, 0.0)
         at = (image * (side // 2) + row // 2) * (side * 8) + pair * 16 + value % 16

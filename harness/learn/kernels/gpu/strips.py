@@ -89,9 +89,3 @@ def advance(
 def own_row(partials: tl.tensor, length: tl.constexpr) -> tl.tensor:
     """Each program writes its share of a sum apart. Nothing is added atomically, so results repeat."""
     return partials + (tl.program_id(1) * tl.num_programs(0) + tl.program_id(0)) * length
-
-
-@triton.constexpr_function
-def stages(channels: int) -> int:
-    """Wide windows are loaded less far ahead, so that two programs share a multiprocessor's memory."""
-    return 2 if channels > 16 else 3
