@@ -14,6 +14,7 @@ parser.add_argument("--cleanrl", metavar="COMMAND", help="how to start your copy
 arguments = parser.parse_args()
 BENCHMARKS = {
     "ppo": partial(procgen.ppo, arguments.cleanrl),
+    "plain": procgen.plain,
     "sweeps": procgen.sweeps,
     "overheads": procgen.overheads,
     "exda": procgen.exda,

@@ -18,38 +18,48 @@ from harness.store import Store
 from harness.sweep.file import load_sweep
 
 ROLLOUT = 256 if ON_GPU else 32
+ONE_RUN = 64 * ROLLOUT * (16 if ON_GPU else 4)  # steps
 SEATS = seats_per_gpu(usable_cores(), 1) if ON_GPU else 2
+# The environments; then, for a CPU and a GPU, the rollouts in all and to warm up. InDA distils after five.
+_SWEEPS = (("ppo", 64, (3, 1), (10, 2)), ("drac", 64, (2, 1), (7, 2)), ("inda", 32, (6, 1), (15, 5)))
 AUGMENTATIONS = (
     *("black", "crop", "random_conv", "color_jitter", "random_color"),
     *("grayscale", "cutout_color", "cutout", "flip", "rotate"),
 )
 
 
+def _one_run(game: str, *options: str) -> float:
+    with trained(*options, game=game, steps=ONE_RUN, ppo__rollout=ROLLOUT) as (store, timed):
+        rate = steady_rate(store, "ppo", 2 if ON_GPU else 1)
+        print(f"PPO on {' '.join([game, *options])}: {rate:,.0f} steps/s, {timed.peak_gb:.1f} GB")
+    return rate
+
+
+def plain() -> None:
+    _one_run("heist", "--plain")
+
+
 def ppo(cleanrl: str | None = None) -> None:
-    steps, rates = 64 * ROLLOUT * (40 if ON_GPU else 4), {}
-    for game, options in (("heist", ()), ("jumper", ()), ("heist", ("--plain",))):
-        with trained(*options, game=game, steps=steps, ppo__rollout=ROLLOUT) as (store, timed):
-            rates[game, options] = rate = steady_rate(store, "ppo", 3 if ON_GPU else 1)
-            print(f"PPO on {game} {' '.join(options)}: {rate:,.0f} steps/s, {timed.peak_gb:.1f} GB")
+    rate, _ = map(_one_run, ("heist", "jumper"))
     if cleanrl:
         command = [
             *shlex.split(cleanrl),
             "--env-id=heist",
             f"--num-steps={ROLLOUT}",
-            f"--total-timesteps={steps}",
+            f"--total-timesteps={ONE_RUN}",
         ]
         with tempfile.TemporaryDirectory() as folder:
             output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
         peer = int(re.findall(r"SPS: (\d+)", output)[-1])
-        print(f"CleanRL on heist: {peer:,} steps/s, a ratio of {rates['heist', ()] / peer:.1f}")
+        print(f"CleanRL on heist: {peer:,} steps/s, a ratio of {rate / peer:.1f}")
 
 
 def sweeps() -> None:
     """Several runs on one device. A GPU gets as many as it takes by default."""
     common = {"augmentation": "crop", "seed": list(range(SEATS)), "ppo__rollout": ROLLOUT}
     for game in ("heist", "jumper")[: 1 + ON_GPU]:
-        for method, envs, rollouts, warm_up in (("ppo", 64, 3, 1), ("drac", 64, 2, 1), ("inda", 32, 6, 1)):
-            rollouts, warm_up = (20, 5) if ON_GPU else (rollouts, warm_up)  # InDA distils after every fifth
+        for method, envs, on_cpu, on_gpu in _SWEEPS:
+            rollouts, warm_up = on_gpu if ON_GPU else on_cpu
             settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
             with trained("--runs-per-device", SEATS, **settings) as (store, _):
                 print(f"{SEATS} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
@@ -67,7 +77,7 @@ def overheads() -> None:
 
 
 def exda() -> None:
-    size = {"exda__epochs": 3} if ON_GPU else {"exda__frames": 3840, "exda__epochs": 3, "ppo__rollout": 4}
+    size = {"exda__frames": 122_880 if ON_GPU else 3840, "exda__epochs": 3, "ppo__rollout": 4}
     with trained(game="heist", method="exda", augmentation="random_conv", steps=64, **size) as (store, timed):
         rate = steady_rate(store, "exda")
         print(
