@@ -91,3 +91,4 @@ def main() -> None:
     backend.stop()
     for thread in threads:
         thread.join()
+    gc.freeze()  # after a device error, freeing a learner's pinned memory would abort with a C++ trace
