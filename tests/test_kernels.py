@@ -102,6 +102,17 @@ def test_frames_get_their_gradient_when_a_method_asks_for_it():
     )
 
 
+def test_weights_that_change_behind_torchs_back_are_transformed_anew():
+    """As Adam changes them: at the same address, and with the same version."""
+    torch.manual_seed(0)
+    x, layer = images(2, 16, 8), conv(16, 32)
+    for _ in range(3):
+        outputs = [ops.convolve(x, layer) for ops in (CPU, Operations(torch.float32))]
+        gradients = [torch.autograd.grad(output.sum(), x)[0] for output in outputs]
+        assert torch.allclose(*outputs, atol=1e-2) and torch.allclose(*gradients, atol=1e-2)
+        layer.weight.data[-1, -1, -1, -1] += 1
+
+
 def test_second_derivatives_are_refused_and_not_left_out():
     output = CPU.convolve(x := images(1, 16, 4), conv(16, 16))
     with pytest.raises(StageError, match="--plain"):

@@ -1,5 +1,7 @@
 """Calls the CPU's kernels."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -18,7 +20,24 @@ def _addresses(*tensors: Tensor | None) -> list[int]:
 
 
 def _scratch(inputs: int, outputs: int) -> Tensor:
-    return torch.empty(36 * (3 * LANES + winograd.BLOCK * (inputs + outputs)))
+    return torch.empty(winograd.PATCH + winograd.STACK * (inputs + outputs) // LANES)
+
+
+@lru_cache(maxsize=256)
+def _last_transform(address: int, mirrored: bool) -> list[tuple[object, Tensor]]:
+    return [(None, torch.empty(0))]
+
+
+def _factors(weight: Tensor, mirrored: bool) -> Tensor:
+    """The slices of a batch share them. Adam writes past torch's version counters, so the bytes decide."""
+    memo = _last_transform(weight.data_ptr(), mirrored)
+    content = weight.shape, weight.detach().numpy().transpose(0, 2, 3, 1).tobytes()
+    known, factors = memo[0]
+    if content != known:
+        matrix, order = (_MIRRORED, (2, 3, 0, 1)) if mirrored else (_TRANSFORM, (2, 3, 1, 0))
+        factors = matrix @ weight.detach().permute(order).reshape(9, -1)
+        memo[0] = content, factors
+    return factors
 
 
 def _convolve(x: Tensor, factors: Tensor, pad: int, relu: bool, *epilogue: Tensor | None) -> Tensor:
@@ -42,15 +61,13 @@ class CpuKernels(Kernels):
     def forward(
         self, x: Tensor, weight: Tensor, bias: Tensor, pad: int, relu: bool, skip: Tensor | None = None
     ) -> Tensor:
-        return _convolve(
-            x, _TRANSFORM @ weight.permute(2, 3, 1, 0).reshape(9, -1), pad, relu, bias, None, skip
-        )
+        return _convolve(x, _factors(weight, False), pad, relu, bias, None, skip)
 
     def backward(
         self, x: Tensor, weight: Tensor, dy: Tensor, pad: int, relu: bool, skip: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         outputs, inputs = weight.shape[:2]
-        factors = _MIRRORED @ weight.permute(2, 3, 0, 1).reshape(9, -1)
+        factors = _factors(weight, True)
         dx = _convolve(dy, factors, 2 - pad, False, None, x if relu else None, skip)
         dfactors, dbias = torch.zeros_like(factors), torch.zeros(outputs)
         shape, scratch = (len(x), x.shape[2], dy.shape[2], pad), _scratch(inputs, outputs)

@@ -5,16 +5,21 @@ A padded frame has three channels, a border of one pixel and one more row below.
 
 from harness.learn.kernels.cpu.simd import (
     LANES,
+    ROWS,
+    add_outer,
     broadcast,
     fma,
     full,
+    inlined,
+    kernel,
     load,
     read,
+    repeat,
     store,
+    store_rows,
     where_positive,
     write,
 )
-from harness.learn.kernels.cpu.winograd import kernel
 
 
 @kernel
@@ -26,17 +31,18 @@ def pool(x: int, y: int, winners: int, images: int, side: int, channels: int) ->
                 for lane in range(0, channels, LANES):
                     corner = ((image * side + 2 * row) * side + 2 * column) * channels + lane
                     best, winner = load(x, corner), full(0)
-                    for down in range(min(3, side - 2 * row)):
-                        for along in range(min(3, side - 2 * column)):
-                            value = load(x, corner + (down * side + along) * channels)
-                            winner = where_positive(value - best, full(4 * down + along), winner)
-                            best = where_positive(value - best, value, best)
+                    for down in range(3):  # fixed bounds let the compiler unroll these loops
+                        for along in range(3):
+                            if (down < 2 or row < half - 1) and (along < 2 or column < half - 1):
+                                value = load(x, corner + (down * side + along) * channels)
+                                winner = where_positive(value - best, full(4 * down + along), winner)
+                                best = where_positive(value - best, value, best)
                     to = ((image * half + row) * half + column) * channels + lane
                     store(y, to, best)
                     store(winners, to, winner)
 
 
-@kernel
+@inlined
 def _winning_pixel(winners: int, at: int, row: int, column: int, width: int) -> int:
     winner = int(read(winners, at))
     return (2 * row + (winner >> 2)) * width + 2 * column + (winner & 3)
@@ -61,25 +67,18 @@ def unpool(dy: int, winners: int, dx: int, images: int, side: int, channels: int
 def stem(
     padded: int, weights: int, bias: int, scratch: int, y: int, winners: int, images: int, side: int
 ) -> None:
-    """From 3 channels to 16, four pixels at a time. Each image is pooled while it is in the cache."""
+    """From 3 channels to 16, several pixels at a time. Each image is pooled while it is in the cache."""
     line = 3 * (side + 2)
     for image in range(images):
         for row in range(side):
-            for column in range(0, side, 4):
-                y0 = y1 = y2 = y3 = load(bias, 0)
+            for column in range(0, side, ROWS):
+                sums = repeat(load(bias, 0))
                 corner = (image * (side + 3) + row) * line + 3 * column
                 for down in range(3):
                     for along in range(9):
                         weight, at = load(weights, (9 * down + along) * LANES), corner + down * line + along
-                        y0 = fma(broadcast(padded, at), weight, y0)
-                        y1 = fma(broadcast(padded, at + 3), weight, y1)
-                        y2 = fma(broadcast(padded, at + 6), weight, y2)
-                        y3 = fma(broadcast(padded, at + 9), weight, y3)
-                to = (row * side + column) * LANES
-                store(scratch, to, y0)
-                store(scratch, to + LANES, y1)
-                store(scratch, to + 2 * LANES, y2)
-                store(scratch, to + 3 * LANES, y3)
+                        sums = add_outer(sums, padded + 4 * at, 3, weight)
+                store_rows(scratch + 4 * (row * side + column) * LANES, LANES, sums)
         bytes_before = 4 * image * (side // 2) ** 2 * LANES
         pool(scratch, y + bytes_before, winners + bytes_before, 1, side, LANES)
 

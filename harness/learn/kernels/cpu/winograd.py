@@ -3,74 +3,91 @@
 torch's direct convolution already runs at a CPU's peak, so the only gain left is to multiply less. Each 6×6
 patch is transformed, multiplied by 36 small matrices, and transformed back into 4×4 outputs: a quarter of the
 multiplications. Images are channels-last floats, with channels a multiple of 16. Sums have a fixed order.
+
+Sixteen tiles are worked on together. Their transforms are kept as one stack of 36 planes for each vector of
+channels, and a plane has a row for each tile. So the inner loops have the same strides in every layer.
 """
 
-from collections.abc import Callable
-from typing import Any
+from harness.learn.kernels.cpu.simd import (
+    LANES,
+    ROWS,
+    Vector,
+    add_outer,
+    fma,
+    full,
+    inlined,
+    kernel,
+    load,
+    load_rows,
+    prefetch,
+    repeat,
+    store,
+    store_rows,
+    where_positive,
+)
 
-from numba import njit
-
-from harness.learn.kernels.cpu.simd import LANES, broadcast, fma, full, load, store, where_positive
-
-BLOCK = 16  # tiles that are worked on together, which fit the cache
+BLOCK = 16  # tiles
+PLANE = (BLOCK + 1) * LANES  # floats; the spare row keeps the planes in different cache sets
+STACK = 36 * PLANE
+PATCH = 36 * LANES
 Shape = tuple[int, int, int, int]  # images, side of the input, side of the output, padding
-kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(nogil=True, cache=True, error_model="numpy")
+Vectors = tuple[Vector, ...]
 
 
-@kernel
-def plane(channels: int) -> int:
-    """Floats from one of the 36 matrices to the next. The extra vector keeps them in different cache sets."""
-    return BLOCK * channels + LANES
-
-
-@kernel
-def _regions(scratch: int, inputs: int) -> tuple[int, int, int]:
-    """The addresses of one patch, of a block's transformed inputs, and of its products."""
-    spread = scratch + 4 * 36 * LANES
-    return scratch, spread, spread + 4 * 36 * plane(inputs)
-
-
-@kernel
-def _spread(source: int, at: int, step: int, target: int, to: int, stride: int) -> None:
+@inlined
+def _spread(d: Vectors) -> Vectors:
     """Bᵀ, on six inputs."""
-    d0, d1, d2 = load(source, at), load(source, at + step), load(source, at + 2 * step)
-    d3, d4, d5 = load(source, at + 3 * step), load(source, at + 4 * step), load(source, at + 5 * step)
-    a, b, c, d = fma(full(-4), d2, d4), fma(full(-4), d1, d3), d4 - d2, d3 - d1
-    store(target, to, fma(full(4), d0 - d2, c))
-    store(target, to + stride, a + b)
-    store(target, to + 2 * stride, a - b)
-    store(target, to + 3 * stride, fma(full(2), d, c))
-    store(target, to + 4 * stride, fma(full(-2), d, c))
-    store(target, to + 5 * stride, fma(full(-4), d, d5 - d3))
+    d0, d1, d2, d3, d4, d5 = d
+    a, b, c, e = fma(full(-4), d2, d4), fma(full(-4), d1, d3), d4 - d2, d3 - d1
+    first, last = fma(full(4), d0 - d2, c), fma(full(-4), e, d5 - d3)
+    return first, a + b, a - b, fma(full(2), e, c), fma(full(-2), e, c), last
 
 
-@kernel
-def _gather(source: int, at: int, step: int, target: int, to: int, stride: int) -> None:
+@inlined
+def _gather(m: Vectors) -> Vectors:
     """Aᵀ, from six products to four outputs."""
-    m1, m2 = load(source, at + step), load(source, at + 2 * step)
-    m3, m4 = load(source, at + 3 * step), load(source, at + 4 * step)
+    m0, m1, m2, m3, m4, m5 = m
     a, b, c, d = m1 + m2, m1 - m2, m3 + m4, m3 - m4
-    store(target, to, load(source, at) + a + c)
-    store(target, to + stride, fma(full(2), d, b))
-    store(target, to + 2 * stride, fma(full(4), c, a))
-    store(target, to + 3 * stride, fma(full(8), d, b) + load(source, at + 5 * step))
+    return m0 + a + c, fma(full(2), d, b), fma(full(4), c, a), fma(full(8), d, b) + m5
 
 
-@kernel
-def _ungather(source: int, at: int, step: int, target: int, to: int, stride: int) -> None:
+@inlined
+def _ungather(y: Vectors) -> Vectors:
     """A, from the gradients of four outputs to those of six products."""
-    y0, y1 = load(source, at), load(source, at + step)
-    y2, y3 = load(source, at + 2 * step), load(source, at + 3 * step)
+    y0, y1, y2, y3 = y[:4]
     a, b, c, d = y0 + y2, y1 + y3, fma(full(4), y2, y0), fma(full(4), y3, y1)
-    store(target, to, y0)
-    store(target, to + stride, a + b)
-    store(target, to + 2 * stride, a - b)
-    store(target, to + 3 * stride, fma(full(2), d, c))
-    store(target, to + 4 * stride, fma(full(-2), d, c))
-    store(target, to + 5 * stride, y3)
+    return y0, a + b, a - b, fma(full(2), d, c), fma(full(-2), d, c), y3
 
 
-@kernel
+@inlined
+def _load_six(base: int, at: int, step: int) -> Vectors:
+    a, b, c = load(base, at), load(base, at + step), load(base, at + 2 * step)
+    return a, b, c, load(base, at + 3 * step), load(base, at + 4 * step), load(base, at + 5 * step)
+
+
+@inlined
+def _store_six(base: int, at: int, step: int, values: Vectors) -> None:
+    store(base, at, values[0])
+    store(base, at + step, values[1])
+    store(base, at + 2 * step, values[2])
+    store(base, at + 3 * step, values[3])
+    store(base, at + 4 * step, values[4])
+    store(base, at + 5 * step, values[5])
+
+
+@inlined
+def _column(image: int, top: int, left: int, side: int, channels: int, relu: bool) -> Vectors:
+    """Six pixels downwards, with zeros beyond the image's edge."""
+    height = side if 0 <= left < side else 0
+
+    def pixel(row: int) -> Vector:
+        value = load(image, (row * side + left) * channels) if 0 <= row < height else full(0)
+        return where_positive(value, value, full(0)) if relu else value
+
+    return pixel(top), pixel(top + 1), pixel(top + 2), pixel(top + 3), pixel(top + 4), pixel(top + 5)
+
+
+@inlined
 def _corner(tile: int, side: int) -> tuple[int, int, int]:
     """A tile's image, and its first row and column in the output."""
     across = (side + 3) // 4
@@ -78,71 +95,79 @@ def _corner(tile: int, side: int) -> tuple[int, int, int]:
     return image, rest // across * 4, rest % across * 4
 
 
-@kernel
-def _copy_patch(
-    images: int, first: int, top: int, left: int, size: int, side: int, channels: int, relu: bool, patch: int
-) -> None:
-    """A square of one vector of channels, with zeros beyond the image's edge."""
-    for row in range(size):
-        for column in range(size):
-            y, x, value = top + row, left + column, full(0)
-            if 0 <= y < side and 0 <= x < side:
-                value = load(images, first + (y * side + x) * channels)
-            store(patch, (row * 6 + column) * LANES, where_positive(value, value, full(0)) if relu else value)
+@inlined
+def _regions(scratch: int, inputs: int) -> tuple[int, int, int]:
+    """The addresses of one patch, of a block's transformed inputs, and of its products."""
+    spread = scratch + 4 * PATCH
+    return scratch, spread, spread + 4 * STACK * (inputs // LANES)
 
 
-@kernel
+@inlined
 def _transform_inputs(
     x: int, shape: Shape, channels: int, relu: bool, tiles: range, out: int, patch: int
 ) -> None:
     _, side, out_side, pad = shape
-    stride = plane(channels)
     for slot, tile in enumerate(tiles):
         image, top, left = _corner(tile, out_side)
-        for lane in range(0, channels, LANES):
-            _copy_patch(
-                x,
-                image * side * side * channels + lane,
-                top - pad,
-                left - pad,
-                6,
-                side,
-                channels,
-                relu,
-                patch,
-            )
+        for stack in range(channels // LANES):
+            source = x + 4 * (image * side * side * channels + stack * LANES)
             for column in range(6):
-                _spread(patch, column * LANES, 6 * LANES, patch, column * LANES, 6 * LANES)
+                pixels = _column(source, top - pad, left - pad + column, side, channels, relu)
+                _store_six(patch, column * LANES, 6 * LANES, _spread(pixels))
             for row in range(6):
-                _spread(patch, row * 6 * LANES, LANES, out, row * 6 * stride + slot * channels + lane, stride)
+                to = stack * STACK + row * 6 * PLANE + slot * LANES
+                _store_six(out, to, PLANE, _spread(_load_six(patch, row * 6 * LANES, LANES)))
 
 
-@kernel
-def _multiply(
-    a: int, a_row: int, a_step: int, b: int, c: int, rows: int, depth: int, width: int, add: bool
-) -> None:
-    """c = a b, or c += a b, four rows and one vector at a time."""
-    for row in range(0, rows, 4):
-        for lane in range(0, width, LANES):
-            to = row * width + lane
-            c0 = c1 = c2 = c3 = full(0)
-            if add:
-                c0, c1, c2, c3 = (
-                    load(c, to),
-                    load(c, to + width),
-                    load(c, to + 2 * width),
-                    load(c, to + 3 * width),
-                )
-            for k in range(depth):
-                right, at = load(b, k * width + lane), row * a_row + k * a_step
-                c0 = fma(broadcast(a, at), right, c0)
-                c1 = fma(broadcast(a, at + a_row), right, c1)
-                c2 = fma(broadcast(a, at + 2 * a_row), right, c2)
-                c3 = fma(broadcast(a, at + 3 * a_row), right, c3)
-            store(c, to, c0)
-            store(c, to + width, c1)
-            store(c, to + 2 * width, c2)
-            store(c, to + 3 * width, c3)
+@inlined
+def _transform_gradients(dy: int, side: int, channels: int, tiles: range, out: int, patch: int) -> None:
+    for slot, tile in enumerate(tiles):
+        image, top, left = _corner(tile, side)
+        for stack in range(channels // LANES):
+            source = dy + 4 * (image * side * side * channels + stack * LANES)
+            for column in range(4):
+                pixels = _column(source, top, left + column, side, channels, False)
+                _store_six(patch, column * LANES, 6 * LANES, _ungather(pixels))
+            for row in range(6):
+                to = stack * STACK + row * 6 * PLANE + slot * LANES
+                _store_six(out, to, PLANE, _ungather(_load_six(patch, row * 6 * LANES, LANES)))
+
+
+@inlined
+def _multiply(spread: int, weights: int, products: int, tiles: int, inputs: int, outputs: int) -> None:
+    """One plane."""
+    for stack in range(outputs // LANES):
+        for slot in range(0, tiles, ROWS):
+            sums = repeat(full(0))
+            for source in range(inputs // LANES):
+                factors = spread + 4 * (source * STACK + slot * LANES)
+                first = (source * outputs + stack) * LANES
+                for lane in range(LANES):
+                    sums = add_outer(sums, factors + 4 * lane, LANES, load(weights, first + lane * outputs))
+            store_rows(products + 4 * (stack * STACK + slot * LANES), LANES, sums)
+
+
+@inlined
+def _correlate(spread: int, products: int, dweights: int, tiles: int, inputs: int, outputs: int) -> None:
+    """Adds to one plane's gradient."""
+    for stack in range(outputs // LANES):
+        for channel in range(0, inputs, ROWS):
+            to = dweights + 4 * (channel * outputs + stack * LANES)
+            factors = spread + 4 * (channel // LANES * STACK + channel % LANES)
+            sums = load_rows(to, outputs)
+            for slot in range(tiles):
+                gradient = load(products, stack * STACK + slot * LANES)
+                sums = add_outer(sums, factors + 4 * slot * LANES, 1, gradient)
+            store_rows(to, outputs, sums)
+
+
+@inlined
+def _fetch(images: int, pixel: int, channels: int, plane: int) -> None:
+    """One plane's share of a block of pixels. Memory would stand idle while planes are multiplied."""
+    if images and 8 * plane < 16 * BLOCK:
+        first = (pixel + 8 * plane) * channels
+        for at in range(first, first + 8 * channels, LANES):
+            prefetch(images, at)
 
 
 @kernel
@@ -160,36 +185,47 @@ def convolve(
     scratch: int,
 ) -> None:
     """y = (conv(relu(x)) + bias) · (mask > 0) + skip, where an address of 0 leaves its term out."""
-    images, _, side, _ = shape
-    count, stride = images * ((side + 3) // 4) ** 2, plane(outputs)
+    images, in_side, side, _ = shape
+    across = (side + 3) // 4
+    count = images * across**2
     patch, spread, products = _regions(scratch, inputs)
+
+    def finish(value: Vector, at: int) -> None:
+        if mask:
+            value = where_positive(load(mask, at), value, full(0))
+        store(y, at, value + load(skip, at) if skip else value)
+
     for first in range(0, count, BLOCK):
         tiles = range(first, min(first + BLOCK, count))
         _transform_inputs(x, shape, inputs, relu, tiles, spread, patch)
-        for k in range(36):
-            left, right = spread + 4 * k * plane(inputs), weights + 4 * k * inputs * outputs
-            _multiply(left, inputs, 1, right, products + 4 * k * stride, len(tiles), inputs, outputs, False)
+        here, ahead = first * side**2 // across**2, tiles.stop * in_side**2 // across**2 + in_side
+        for plane in range(36):
+            _fetch(x, ahead, inputs, plane)
+            for later in (mask, skip, y):
+                _fetch(later, here, outputs, plane)
+            at, factors = 4 * plane * PLANE, weights + 4 * plane * inputs * outputs
+            _multiply(spread + at, factors, products + at, len(tiles), inputs, outputs)
         for slot, tile in enumerate(tiles):
             image, top, left = _corner(tile, side)
-            for lane in range(0, outputs, LANES):
+            for stack in range(outputs // LANES):
                 for column in range(6):
-                    _gather(
-                        products,
-                        column * stride + slot * outputs + lane,
-                        6 * stride,
-                        patch,
-                        column * LANES,
-                        6 * LANES,
-                    )
-                offset = load(bias, lane) if bias else full(0)
+                    at = stack * STACK + column * PLANE + slot * LANES
+                    a, b, c, d = _gather(_load_six(products, at, 6 * PLANE))
+                    store(patch, column * LANES, a)
+                    store(patch, (6 + column) * LANES, b)
+                    store(patch, (12 + column) * LANES, c)
+                    store(patch, (18 + column) * LANES, d)
+                offset = load(bias, stack * LANES) if bias else full(0)
                 for row in range(min(4, side - top)):
-                    _gather(patch, row * 6 * LANES, LANES, patch, 24 * LANES, LANES)
-                    for column in range(min(4, side - left)):
-                        at = ((image * side + top + row) * side + left + column) * outputs + lane
-                        value = load(patch, (24 + column) * LANES) + offset
-                        if mask:
-                            value = where_positive(load(mask, at), value, full(0))
-                        store(y, at, value + load(skip, at) if skip else value)
+                    a, b, c, d = _gather(_load_six(patch, row * 6 * LANES, LANES))
+                    at = ((image * side + top + row) * side + left) * outputs + stack * LANES
+                    finish(a + offset, at)
+                    if left + 1 < side:
+                        finish(b + offset, at + outputs)
+                    if left + 2 < side:
+                        finish(c + offset, at + 2 * outputs)
+                    if left + 3 < side:
+                        finish(d + offset, at + 3 * outputs)
 
 
 @kernel
@@ -205,26 +241,21 @@ def add_weight_gradient(
     scratch: int,
 ) -> None:
     """Adds to the gradients of the transformed weights and of the bias."""
-    images, _, side, _ = shape
-    count, stride = images * ((side + 3) // 4) ** 2, plane(outputs)
+    images, in_side, side, _ = shape
+    across = (side + 3) // 4
+    count = images * across**2
     patch, spread, products = _regions(scratch, inputs)
     for first in range(0, count, BLOCK):
         tiles = range(first, min(first + BLOCK, count))
         _transform_inputs(x, shape, inputs, relu, tiles, spread, patch)
-        for slot, tile in enumerate(tiles):
-            image, top, left = _corner(tile, side)
-            for lane in range(0, outputs, LANES):
-                _copy_patch(
-                    dy, image * side * side * outputs + lane, top, left, 4, side, outputs, False, patch
-                )
-                for column in range(4):
-                    _ungather(patch, column * LANES, 6 * LANES, patch, column * LANES, 6 * LANES)
-                to = slot * outputs + lane
-                for row in range(6):
-                    _ungather(patch, row * 6 * LANES, LANES, products, row * 6 * stride + to, stride)
-                store(
-                    dbias, lane, load(dbias, lane) + load(products, 7 * stride + to)
-                )  # the tile's plain sum
-        for k in range(36):
-            left, total = spread + 4 * k * plane(inputs), dweights + 4 * k * inputs * outputs
-            _multiply(left, 1, inputs, products + 4 * k * stride, total, inputs, len(tiles), outputs, True)
+        _transform_gradients(dy, side, outputs, tiles, products, patch)
+        for stack in range(outputs // LANES):
+            total = load(dbias, stack * LANES)
+            for slot in range(len(tiles)):  # plane 7 holds each tile's plain sum
+                total = total + load(products, stack * STACK + 7 * PLANE + slot * LANES)
+            store(dbias, stack * LANES, total)
+        for plane in range(36):
+            _fetch(x, tiles.stop * in_side**2 // across**2 + in_side, inputs, plane)
+            _fetch(dy, tiles.stop * side**2 // across**2, outputs, plane)
+            at, total = 4 * plane * PLANE, dweights + 4 * plane * inputs * outputs
+            _correlate(spread + at, products + at, total, len(tiles), inputs, outputs)
