@@ -79,7 +79,9 @@ def test_replaying_captured_work_equals_running_it(case, store, monkeypatch):
     capturing.captures, capturing.compiled, simulated_capture.count = True, lambda function: function, 0
     monkeypatch.setattr(graphs, "capture", simulated_capture)
     monkeypatch.setattr(graphs, "WARM_UP_CALLS", 1)
-    carry_out([run], store, plain), carry_out([run], other, capturing)
+    carry_out([run], store, plain)
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
+    carry_out([run], other, capturing)
     assert simulated_capture.count >= 2 and identical(weights(run, store), weights(run, other))
 
 

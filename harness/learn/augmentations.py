@@ -1,8 +1,8 @@
 """The built-in augmentations.
 
 Each maps frames of shape (items, height, width, channels), with values from 0 to 255, to new frames. Stacked
-frames lie side by side in the channels and share their item's parameters. Shapes never depend on the data and
-nothing is read back to the host, so all of them can be compiled and captured in a CUDA graph.
+frames lie side by side in the channels and share their item's parameters. On a GPU, shapes never depend on
+the data and nothing is read back to the host, so all of them can be compiled and captured in a CUDA graph.
 """
 
 import itertools
@@ -138,7 +138,13 @@ def color_jitter(frames: Tensor, rng: Rng) -> Tensor:
 
 
 def random_color(frames: Tensor, rng: Rng, range: str = "wrap") -> Tensor:
-    return torch.where(rng.chance(0.5, EACH), color_jitter(frames, rng), random_conv(frames, rng, range))
+    coin = rng.chance(0.5)
+    if frames.is_cuda or torch.compiler.is_compiling():
+        return torch.where(coin.view(-1, *EACH), color_jitter(frames, rng), random_conv(frames, rng, range))
+    heads, tails = coin.nonzero()[:, 0], (~coin).nonzero()[:, 0]  # the same result, for half of the work
+    jittered = color_jitter(frames.index_select(0, heads), rng.for_items(heads))
+    mixed = random_conv(frames.index_select(0, tails), rng.for_items(tails), range)
+    return torch.cat([jittered, mixed]).index_select(0, torch.cat([heads, tails]).argsort())
 
 
 def flip(frames: Tensor, rng: Rng, prob: float = 0.5) -> Tensor:

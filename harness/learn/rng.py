@@ -48,6 +48,12 @@ class Rng:
     def seeded(cls, seed: int, count: int, device: torch.device | str = "cpu") -> "Rng":
         return cls(stream(seed) + torch.arange(count, device=device))
 
+    def for_items(self, chosen: Tensor) -> "Rng":
+        """Gives some of the items the draws that they would get from this generator, and uses them up."""
+        part = Rng(self.keys[chosen])
+        part.counters = self.counters  # type: ignore[method-assign]
+        return part
+
     def counters(self, count: int) -> Tensor:
         """Uses up the next draws."""
         self._drawn += count
