@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import statistics
 import subprocess
 import tempfile
 import time
@@ -105,11 +104,11 @@ def _iteration_seconds(method: str, augmentation: str, backend: Backend, store: 
     if run.stages[-1].kind == "exda":
         learner.fork({"weights": {name: tensor.clone() for name, tensor in learner.weights().items()}})
     times = []
-    for _ in range(6):
+    for _ in range(6 if ON_GPU else 3):
         began = time.perf_counter()
         learner.advance(10**12)
         times.append(time.perf_counter() - began)
-    return statistics.median(times[3:] if ON_GPU else times[1:])
+    return min(times)
 
 
 def methods() -> None:
@@ -119,7 +118,11 @@ def methods() -> None:
     print("| Method |", " | ".join(AUGMENTATIONS), "|")
     with tempfile.TemporaryDirectory() as folder, backend.own_stream():
         for method in (*chosen, "exda"):
-            times = [_iteration_seconds(method, name, backend, Store(folder)) for name in AUGMENTATIONS]
+            rounds = [  # far apart in time, since a shared processor has slow spells
+                [_iteration_seconds(method, name, backend, Store(folder)) for name in AUGMENTATIONS]
+                for _ in range(1 if ON_GPU else 3)
+            ]
+            times = [min(column) for column in zip(*rounds, strict=True)]
             print(
                 f"| {method} |",
                 " | ".join(f"{seconds / min(times) - 1:.0%}" for seconds in times),
