@@ -23,12 +23,12 @@ class Machine:
 
 TWO_CORES = Machine(
     "2 CPU cores",
-    impala=7.5e-4,
+    impala=4.2e-4,
     procgen_step=3e-5,
-    sac_frame=4e-4,
-    sac_heads=2.9e-4,
+    sac_frame=2.9e-4,
+    sac_heads=2.6e-4,
     render=0.012,
-    dqn_frame=3.3e-3,
+    dqn_frame=1.9e-3,
     atari_step=2e-3,
 )
 # Not measured with this code. Procgen's figures are those of a prototype with the same design, which took
