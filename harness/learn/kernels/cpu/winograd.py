@@ -103,34 +103,25 @@ def _regions(scratch: int, inputs: int) -> tuple[int, int, int]:
 
 
 @inlined
-def _transform_inputs(
-    x: int, shape: Shape, channels: int, relu: bool, tiles: range, out: int, patch: int
+def _transform(
+    x: int, size: int, shape: Shape, channels: int, relu: bool, tiles: range, out: int, patch: int
 ) -> None:
+    """From patches of inputs, whose size is 6, or of the outputs' gradients, whose size is 4."""
     _, side, out_side, pad = shape
+
+    def widen(values: Vectors) -> Vectors:
+        return _spread(values) if size == 6 else _ungather(values)
+
     for slot, tile in enumerate(tiles):
         image, top, left = _corner(tile, out_side)
         for stack in range(channels // LANES):
             source = x + 4 * (image * side * side * channels + stack * LANES)
-            for column in range(6):
+            for column in range(size):
                 pixels = _column(source, top - pad, left - pad + column, side, channels, relu)
-                _store_six(patch, column * LANES, 6 * LANES, _spread(pixels))
+                _store_six(patch, column * LANES, 6 * LANES, widen(pixels))
             for row in range(6):
                 to = stack * STACK + row * 6 * PLANE + slot * LANES
-                _store_six(out, to, PLANE, _spread(_load_six(patch, row * 6 * LANES, LANES)))
-
-
-@inlined
-def _transform_gradients(dy: int, side: int, channels: int, tiles: range, out: int, patch: int) -> None:
-    for slot, tile in enumerate(tiles):
-        image, top, left = _corner(tile, side)
-        for stack in range(channels // LANES):
-            source = dy + 4 * (image * side * side * channels + stack * LANES)
-            for column in range(4):
-                pixels = _column(source, top, left + column, side, channels, False)
-                _store_six(patch, column * LANES, 6 * LANES, _ungather(pixels))
-            for row in range(6):
-                to = stack * STACK + row * 6 * PLANE + slot * LANES
-                _store_six(out, to, PLANE, _ungather(_load_six(patch, row * 6 * LANES, LANES)))
+                _store_six(out, to, PLANE, widen(_load_six(patch, row * 6 * LANES, LANES)))
 
 
 @inlined
@@ -197,7 +188,7 @@ def convolve(
 
     for first in range(0, count, BLOCK):
         tiles = range(first, min(first + BLOCK, count))
-        _transform_inputs(x, shape, inputs, relu, tiles, spread, patch)
+        _transform(x, 6, shape, inputs, relu, tiles, spread, patch)
         here, ahead = first * side**2 // across**2, tiles.stop * in_side**2 // across**2 + in_side
         for plane in range(36):
             _fetch(x, ahead, inputs, plane)
@@ -247,8 +238,8 @@ def add_weight_gradient(
     patch, spread, products = _regions(scratch, inputs)
     for first in range(0, count, BLOCK):
         tiles = range(first, min(first + BLOCK, count))
-        _transform_inputs(x, shape, inputs, relu, tiles, spread, patch)
-        _transform_gradients(dy, side, outputs, tiles, products, patch)
+        _transform(x, 6, shape, inputs, relu, tiles, spread, patch)
+        _transform(dy, 4, (images, side, side, 0), outputs, False, tiles, products, patch)
         for stack in range(outputs // LANES):
             total = load(dbias, stack * LANES)
             for slot in range(len(tiles)):  # plane 7 holds each tile's plain sum
