@@ -1,11 +1,14 @@
 """SAC, DQN and their replay buffer against plain calculations, and their simulators against the real ones."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TINY_DQN, TINY_SAC, carry_out, cli, plan, weights
+from support import ROOT, TINY_DQN, TINY_SAC, carry_out, cli, plan, weights
 from torch.distributions import Normal, TanhTransform, TransformedDistribution, kl_divergence
 
 from harness import Rng
@@ -250,3 +253,13 @@ def test_without_a_renderer_the_message_says_what_to_install(tmp_path):
         "run", "chaser.yaml", *TINY_SAC, "method=[drq,sac_state]", env={"PYTHONPATH": str(tmp_path)}, expect=1
     )
     assert "Install libosmesa6" in said and "1 done, 1 failed" in said
+
+
+def test_triton_loads_after_software_rendering():
+    """Each brings its own LLVM. In the wrong order, the process dies of a segmentation fault."""
+    pytest.importorskip("triton")
+    script = (
+        "from harness.envs import rendering; rendering.prepare(None); from dm_control import suite; "
+        "suite.load('cartpole', 'swingup').physics.render(16, 16); import triton"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 
 from harness import shipped
 from harness.errors import StageError
@@ -75,4 +77,7 @@ def prepare(cuda_index: int | None, needed: bool = True) -> str:
             "MuJoCo cannot render here. Install libosmesa6 for a CPU, or libegl1 beside NVIDIA's driver "
             f"for a GPU ({renderer.removeprefix('none: ')})"
         )
+    # torch imports Triton whenever it first compiles, which crashes the process once Mesa's LLVM is loaded.
+    if find_spec("triton"):
+        import_module("triton")
     return renderer
