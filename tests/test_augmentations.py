@@ -105,13 +105,21 @@ def test_color_jitter():
         assert np.abs(got + 0.5 - image * 255).max() < 0.51
 
 
+def test_random_color_is_one_or_the_other():
+    draws = rng()
+    coins = draws.chance(0.5)
+    jittered, convolved = (augmentation(name)(FRAMES, draws) for name in ("color_jitter", "random_conv"))
+    expected = [a if coin else b for coin, a, b in zip(coins, jittered, convolved, strict=True)]
+    assert np.array_equal(applied("random_color"), np.stack(expected)) and 0 < coins.sum() < COUNT
+
+
 @given(
     st.integers(1, 12),
     st.sampled_from([(64, 3), (84, 9), (100, 9)]),
     st.sampled_from(["wrap", "clip", "float"]),
     st.integers(0, 1000),
 )
-def test_random_color_is_one_or_the_other(count, shape, range, seed):
+def test_random_color_on_a_cpu_equals_computing_both_branches(count, shape, range, seed):
     torch.manual_seed(seed)
     frames = torch.randint(256, (count, shape[0], *shape), dtype=torch.uint8)
     draws, used = Rng.seeded(seed, count), Rng.seeded(seed, count)
