@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from benchmarks import network, off_policy, procgen, scale
+from benchmarks import engine, network, off_policy, procgen, scale
 from harness.errors import choose
 
 parser = argparse.ArgumentParser(
@@ -23,6 +23,7 @@ BENCHMARKS = {
     "sac-learns": off_policy.sac_learns,
     "scale": scale.scale,
     # These come last, since they raise this process's memory, which its children then report.
+    "engine": engine.engine,
     "network": network.network,
     "methods": procgen.methods,
 }

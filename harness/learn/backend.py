@@ -56,8 +56,11 @@ class Backend:
 
     @property
     def engine_threads(self) -> int:
-        """On a CPU the network takes 50 times as long as the engine, so threads would gain nothing."""
-        return min(8, self.cores // 2) if self.on_gpu else 0
+        """A run sleeps while its engine steps, so that may have every core. One thread is slower than none.
+
+        On a CPU the network takes 50 times as long as the engine, so threads would gain nothing.
+        """
+        return min(8, self.cores) if self.on_gpu and self.cores > 1 else 0
 
     def stop(self) -> None:
         self._stop_asked = min(self._stop_asked, time.monotonic())
