@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -38,6 +39,17 @@ class Spoiler(Method):
         while not list(Path("runs").glob("stages/*/progress.json")):
             time.sleep(0.1)
         raise torch.AcceleratorError("CUDA error: made up")
+
+
+@register("hungry")
+class Hungry(Method):
+    """Fits only while no other task has a thread in its process."""
+
+    augments = False
+
+    def before_update(self):
+        if sum(thread.name.startswith("Thread-") for thread in threading.enumerate()) > 1:
+            raise torch.OutOfMemoryError("CUDA out of memory: made up")
 
 
 @register("gated")

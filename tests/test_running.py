@@ -157,10 +157,22 @@ def test_a_failing_run_stops_no_other():
     assert "KeyError" in "".join(path.read_text() for path in Path("runs").glob("stages/*/log.txt"))
 
 
-def test_the_neighbours_of_a_device_error_save_their_progress_and_are_not_blamed():
-    sweep, gate = tiny_sweep("method=[gated, spoiler]", "eval.splits=train", extra=FAULTS), write("", "gate")
+def run_beside_a_slow_neighbour(method, **options):
+    sweep = tiny_sweep(f"method=[gated, {method}]", "eval.splits=train", extra=FAULTS)
     one_process = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
-    said = cli("run", sweep, "--runs-per-device", 2, env={"GATE": gate}, expect=1, **one_process)
+    return cli(
+        "run", sweep, "--runs-per-device", 2, env={"GATE": write("", "gate")}, **one_process, **options
+    )
+
+
+def test_a_run_that_lacks_memory_beside_a_neighbour_finishes_alone():
+    assert "2 done" in run_beside_a_slow_neighbour("hungry")
+    log = cli("logs", "hungry")
+    assert "out of memory: made up; trying again in a process of its own" in log and "failed" not in log
+
+
+def test_the_neighbours_of_a_device_error_save_their_progress_and_are_not_blamed():
+    said = run_beside_a_slow_neighbour("spoiler", expect=1)
     assert "1 done, 1 failed" in said and "CUDA error: made up" in said
     first, second = re.findall(r"starting from (\d+)", cli("logs", "gated"))[:2]
     assert int(first) == 0 < int(second)

@@ -17,7 +17,7 @@ class Outcome(Enum):
     STOPPED = auto()
     CRASHED = auto()
     STORE_FAILED = auto()
-    WORKER_FAILED = auto()  # its device is spoilt, say, and any of its tasks may be the cause
+    WORKER_FAILED = auto()  # its device is spoilt or full, say, and any of its tasks may be the cause
 
 
 class Reply(NamedTuple):

@@ -43,8 +43,8 @@ def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
             if files.is_disk_full(error):
                 raise
             folder.log(traceback.format_exc().rstrip())
-            if isinstance(error, torch.AcceleratorError):
-                raise
+            if isinstance(error, torch.AcceleratorError | torch.OutOfMemoryError):
+                raise  # a neighbour may be the cause
             backend.wait()  # Triton and cuBLAS report a spoilt device as a plain error, and this does not
             folder.record_crash(_describe(error))
             return Outcome.CRASHED, _describe(error)
