@@ -1,6 +1,8 @@
 """The GPU path, as far as a CPU can check it."""
 
+import weakref
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,10 +15,12 @@ from torch.utils._pytree import tree_leaves
 
 from harness import games
 from harness.envs.procgen import Procgen
-from harness.learn import graphs
+from harness.learn import graphs, runner
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala
 from harness.learn.player import Player
+from harness.plan.costs import memory_bytes
+from harness.plan.tasks import Survey
 from harness.store import Store
 
 aten = torch.ops.aten
@@ -50,7 +54,7 @@ class Recorder(TorchDispatchMode):
         return result
 
 
-def simulated_capture(function):
+def simulated_capture(function, pool):
     with Recorder() as recorder:
         output = function()
     for storage, kept in recorder.before.values():
@@ -65,9 +69,29 @@ def simulated_capture(function):
                 ):
                     if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
                         old.data.untyped_storage().copy_(new.untyped_storage())
-        return output
 
-    return replay
+    pool = pool or object()
+    return SimpleNamespace(replay=replay, pool=lambda: pool), output
+
+
+def test_the_branches_of_a_function_share_a_pool_that_some_graph_still_holds(monkeypatch):
+    class Graph:
+        def __init__(self, pool):
+            self.pool, self.replay = lambda: pool, lambda: None
+
+    def capture(function, pool):
+        assert {graph.pool() for graph in living} == ({pool} if pool else set())
+        living.add(graph := Graph(pool or object()))
+        fresh.append(pool is None)
+        return graph, function()
+
+    living, fresh, rng = weakref.WeakSet(), [], np.random.default_rng(0)
+    monkeypatch.setattr(graphs, "capture", capture)
+    monkeypatch.setattr(graphs, "MAX_GRAPHS", 3)
+    graphed = graphs.Graphed(torch.neg, lambda: rng.integers(5), lambda: None)
+    for _ in range(500):
+        graphed(torch.ones(1))
+    assert fresh.count(True) > 1 and fresh.count(False) > 1
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if not case.startswith(("exda_", "dodgeball"))])
@@ -109,6 +133,35 @@ def test_a_second_run_in_a_process_compiles_nothing(store, monkeypatch):
     compiled = counter.frame_count
     carry_out([second], store, compiling)
     assert counter.frame_count == compiled > 0
+
+
+class PeakMemory(TorchDispatchMode):
+    """Counts what operations return. A profiler would add scratch memory, which varies by processor."""
+
+    def __init__(self):
+        super().__init__()
+        self.living, self.peak = weakref.WeakSet(), 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        self.living.update(leaf.untyped_storage() for leaf in tree_leaves(result) if torch.is_tensor(leaf))
+        self.peak = max(self.peak, sum(storage.nbytes() for storage in self.living))
+        return result
+
+
+@pytest.mark.parametrize("method", ["ppo", "rand_fm", "drac", "drac_pagrad"])
+@pytest.mark.parametrize("minibatch", [2048, 8192])
+def test_a_gpu_is_budgeted_for_the_activations_of_warming_up_and_of_the_graph(method, minibatch, store):
+    backend = Backend(plain=True)
+    backend.dtype = torch.bfloat16
+    [run] = plan(f"method={method}", "augmentation=crop", f"ppo.minibatches={16_384 // minibatch}")
+    learner = runner.build(run.stages[0], store, backend)
+    few, more = PeakMemory(), PeakMemory()
+    for count, memory in ((16, few), (32, more)):
+        with memory:
+            learner.learn(torch.arange(count), torch.zeros(count, 5))
+    needed = 2 * minibatch * (more.peak - few.peak) / 16 + learner.frames.numel()
+    assert needed < memory_bytes(Survey([run], store).tasks[0], on_gpu=True) < 1.5 * needed
 
 
 def test_bfloat16_agrees_with_float32(backend):

@@ -33,6 +33,18 @@ def test_a_run_goes_the_way_of_the_plain_cpu_path_and_resumes_bit_for_bit(case, 
     assert identical(weights(run, straight), weights(run, stopped))
 
 
+def test_the_branches_of_a_graphed_function_share_memory_and_replay_in_any_order():
+    gpu, arm, size = Backend("cuda:0"), 0, 2**26
+    with gpu.own_stream():
+        one, before = torch.ones(1, device=gpu.device), torch.cuda.memory_reserved()
+        largest = gpu.graphed(lambda x: (x.expand(size) * arm).amax(), lambda: arm)
+        found = []
+        for arm in torch.randint(8, (100,), generator=torch.Generator().manual_seed(0)).tolist():
+            found.append((arm, largest(one)))
+        assert all(result.item() == wanted for wanted, result in found)
+    assert torch.cuda.memory_reserved() - before < 3 * 4 * size  # warming up, and one pool
+
+
 def test_results_do_not_depend_on_the_neighbours():
     sizes = ("steps=32768", "ppo.num_envs=64", "ppo.rollout=64", "exda.frames=4096", "eval.episodes=20")
     sweep = tiny_sweep(*sizes, "method=[drac, inda, exda]", "augmentation=color_jitter", "seed=[0, 1]")

@@ -22,10 +22,11 @@ _preparing = threading.RLock()
 class _Recording:
     inputs: list[Tensor]
     calls: int = 0
-    replay: Callable[[], Any] | None = None
+    graph: torch.cuda.CUDAGraph | None = None
+    output: Tensor | None = None
 
 
-def capture(function: Callable[[], T]) -> Callable[[], T]:
+def capture(function: Callable[[], Any], pool: Any) -> tuple[torch.cuda.CUDAGraph, Any]:
     """`torch.cuda.graph` would first wait for the whole device and free the neighbours' spare memory."""
     graph = torch.cuda.CUDAGraph()
     with ExitStack() as undo:
@@ -34,15 +35,9 @@ def capture(function: Callable[[], T]) -> Callable[[], T]:
         # Each graph gets a cuBLAS workspace of its own, since a shared one is freed with the first graph.
         torch._C._cuda_clearCublasWorkspaces()
         undo.callback(torch._C._cuda_clearCublasWorkspaces)
-        graph.capture_begin(capture_error_mode="thread_local")
+        graph.capture_begin(pool, capture_error_mode="thread_local")
         undo.callback(graph.capture_end)
-        output = function()
-
-    def replay() -> T:
-        graph.replay()
-        return output
-
-    return replay
+        return graph, function()
 
 
 def collect_garbage() -> None:
@@ -58,7 +53,11 @@ def _own(output: Any) -> Any:
 
 
 class Graphed(Generic[T]):
-    """The first calls run as they are, so warming up does real work and changes no result."""
+    """The first calls run as they are, so warming up does real work and changes no result.
+
+    The graphs of all branches share one pool of memory, or a bandit would hold a minibatch's activations for
+    each arm. That is safe in any order, as they run one at a time and each output is copied at once.
+    """
 
     def __init__(
         self, function: Callable[..., T], branch: Callable[[], Hashable], check: Callable[[], None]
@@ -77,10 +76,13 @@ class Graphed(Generic[T]):
         recording = self._recordings[key]
         for fixed, tensor in zip(recording.inputs, tensors, strict=True):
             fixed.copy_(tensor)
-        if recording.replay is None:
+        if recording.graph is None:
             with _preparing:
                 recording.calls += 1
                 if recording.calls <= WARM_UP_CALLS:
                     return _own(self._function(*recording.inputs))
-                recording.replay = capture(lambda: self._function(*recording.inputs))
-        return _own(recording.replay())
+                # torch refuses a pool whose graphs are all gone, so it is taken from a living one.
+                pool = next((other.graph.pool() for other in self._recordings.values() if other.graph), None)
+                recording.graph, recording.output = capture(lambda: self._function(*recording.inputs), pool)
+        recording.graph.replay()
+        return _own(recording.output)

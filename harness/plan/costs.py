@@ -53,6 +53,7 @@ _BYTES = {  # of the weights, and of the whole state
     "sac_exda": (13e6, 38e6),
     "dqn": (32e6, 97e6),
 }
+_ACTIVATION_BYTES = 0.8e6  # of one frame in one training pass of IMPALA, in bf16
 _FRAME_BYTES = {"procgen": 64 * 64 * 3, "atari": 84 * 84}
 
 
@@ -130,12 +131,15 @@ def disk_bytes(task: Task) -> float:
 
 
 def memory_bytes(task: Task, on_gpu: bool) -> float:
-    """What a task holds on its device. A GPU also holds a whole minibatch's activations."""
+    """What a task holds on its device."""
     stage, working = task.stage, 4e9 if on_gpu else 0.5e9
     if stage.kind == "ppo":
-        rollouts = stage.spec["method"]["settings"].get("interval", 1)
-        frames = stage.spec["ppo"]["num_envs"] * stage.spec["ppo"]["rollout"] * rollouts
-        return working + frames * _FRAME_BYTES["procgen"]
+        ppo, method = stage.spec["ppo"], stage.spec["method"]
+        frames = ppo["num_envs"] * ppo["rollout"]
+        if on_gpu:  # a whole minibatch's activations, once cached from warming up and once in its graph
+            passes = frames / ppo["minibatches"] * _TRAINING_PASSES.get(method["name"], 1)
+            working = max(working, 2 * passes * _ACTIVATION_BYTES)
+        return working + frames * method["settings"].get("interval", 1) * _FRAME_BYTES["procgen"]
     if stage.kind == "exda":
         return working + stage.spec["frames"] * _FRAME_BYTES["procgen"]
     if stage.kind == "sac_exda":
