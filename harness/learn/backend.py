@@ -137,8 +137,8 @@ class Backend:
         return torch.compile(function, dynamic=False)  # type: ignore[return-value]
 
     def graphed(self, function: Callable[..., T], branch: Callable[[], Hashable] = tuple) -> Callable[..., T]:
-        """`branch` returns the Python values on which the function's work depends."""
-        return Graphed(function, branch, self.check) if self.captures else function
+        """`branch` returns the Python values that the work depends on, besides `Watched` attributes."""
+        return Graphed(function, branch, self.check, self.device) if self.captures else function
 
     def _map(self, function: Callable[..., T], tensors: Sequence[Tensor], size: int | None) -> Iterable[T]:
         def run(*parts: Tensor) -> T:

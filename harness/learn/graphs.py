@@ -11,6 +11,8 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from harness.learn.watching import Watcher
+
 T = TypeVar("T")  # a tensor, or None
 WARM_UP_CALLS = 2
 MAX_GRAPHS = 32
@@ -60,14 +62,19 @@ class Graphed(Generic[T]):
     """
 
     def __init__(
-        self, function: Callable[..., T], branch: Callable[[], Hashable], check: Callable[[], None]
+        self,
+        function: Callable[..., T],
+        branch: Callable[[], Hashable],
+        check: Callable[[], None],
+        device: torch.device,
     ) -> None:
         self._function, self._branch, self._check = function, branch, check
+        self._watcher = Watcher(device)
         self._recordings: OrderedDict[Hashable, _Recording] = OrderedDict()
 
     def __call__(self, *tensors: Tensor) -> T:
         self._check()
-        key = (self._branch(), *((tensor.shape, tensor.dtype) for tensor in tensors))
+        key = (self._branch(), self._watcher.state(), *((tensor.shape, tensor.dtype) for tensor in tensors))
         if key not in self._recordings:
             self._recordings[key] = _Recording([torch.empty_like(tensor) for tensor in tensors])
             if len(self._recordings) > MAX_GRAPHS:
@@ -80,7 +87,8 @@ class Graphed(Generic[T]):
             with _preparing:
                 recording.calls += 1
                 if recording.calls <= WARM_UP_CALLS:
-                    return _own(self._function(*recording.inputs))
+                    with self._watcher.watching():
+                        return _own(self._function(*recording.inputs))
                 # torch refuses a pool whose graphs are all gone, so it is taken from a living one.
                 pool = next((other.graph.pool() for other in self._recordings.values() if other.graph), None)
                 recording.graph, recording.output = capture(lambda: self._function(*recording.inputs), pool)

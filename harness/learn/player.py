@@ -1,6 +1,6 @@
 """A policy in front of Procgen's environments."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,19 +36,13 @@ class Player:
 
     envs: Procgen
 
-    def __init__(
-        self,
-        policy: Callable[[Tensor], Tensor],
-        count: int,
-        backend: Backend,
-        branch: Callable[[], Hashable] = tuple,
-    ) -> None:
+    def __init__(self, policy: Callable[[Tensor], Tensor], count: int, backend: Backend) -> None:
         self._policy, self._backend = policy, backend
         self._canvas = backend.pinned((count, *FRAME), torch.uint8)
         self._seen = torch.empty_like(self._canvas, device=backend.device)
         self._outputs = backend.pinned((count, ACTIONS + 1), torch.float32)
         self._answer = self._outputs.numpy()
-        self._ask = backend.graphed(self._act, lambda: (self.envs.count, branch()))
+        self._ask = backend.graphed(self._act, lambda: self.envs.count)
 
     def enter(self, world: World, count: int, seed: int) -> Procgen:
         self.envs = Procgen(world, count, seed, self._backend.engine_threads, canvas=self._canvas.numpy())

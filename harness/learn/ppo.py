@@ -48,10 +48,10 @@ class PpoLearner:
 
         self.frame_key, self.first_row = backend.scalar(0), backend.scalar(0)
         self.env_keys = torch.arange(ppo.num_envs, device=backend.device)
-        self.player = Player(self._policy, ppo.num_envs, backend, self.method.branch)
+        self.player = Player(self._policy, ppo.num_envs, backend)
         world, env_seed = games.world(**stage.spec["world"]), stream(stage.seed, "levels", stage.begin)
         self.envs = self.player.enter(world, ppo.num_envs, env_seed)
-        self.learn = backend.graphed(self._learn, self.method.branch)
+        self.learn = backend.graphed(self._learn)
 
     def advance(self, until: int) -> dict[str, Any]:
         """One rollout and its update."""

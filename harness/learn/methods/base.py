@@ -1,6 +1,5 @@
 """What a method is: plain PPO, with hooks that a subclass overrides."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,13 +14,14 @@ from harness.learn.distil import Distiller
 from harness.learn.impala import Impala, Output
 from harness.learn.optimiser import Flat
 from harness.learn.rng import Rng
+from harness.learn.watching import Watched
 from harness.sweep.settings import Ppo
 
 _SCALARS = (bool, int, float, str, type(None))
 
 
 @dataclass
-class Context:
+class Context(Watched):
     """What the loop shows a method."""
 
     net: Impala
@@ -54,7 +54,7 @@ class Batch:
         return Rng(self.frame_keys)
 
 
-class Method:
+class Method(Watched):
     """Settings arrive as attributes.
 
     Checkpoints save every attribute that is a tensor, has a `state_dict`, or is a number, text, or a list or
@@ -117,10 +117,6 @@ class Method:
     def test_policy(cls, net: Impala, frames: Tensor, rng: Rng, seed: int, **options: Any) -> Tensor:
         """The log-probabilities with which the trained agent is evaluated."""
         return net(frames).log_probs
-
-    def branch(self) -> Hashable:
-        """A captured graph is reused only while these Python values stay the same."""
-        return repr([value for value in vars(self).values() if _is_plain(value)])
 
     def state_dict(self) -> dict[str, Any]:
         state = {}

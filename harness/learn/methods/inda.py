@@ -1,6 +1,6 @@
 """InDA and UCB-InDA: a distillation phase after every few PPO updates."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -25,9 +25,6 @@ class Inda(Method):
         self.gains: list[float] = []  # one for each rollout since the last phase
         batch = context.ppo.num_envs * context.ppo.rollout // context.ppo.minibatches
         self.distiller = Distiller(context.backend, self.net.packed, policy_and_value_gap, self.adam, batch)
-
-    def branch(self) -> Hashable:
-        return ()  # acting and the PPO update depend on nothing here
 
     def after_update(self) -> dict[str, Any] | None:
         self.gains.append(self.context.mean_return)
