@@ -1,5 +1,6 @@
 """The GPU path, as far as a CPU can check it."""
 
+import re
 import weakref
 from functools import partial
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import torch
 from support import ROOT, TINY, carry_out, identical, plan, tiny_sweep, weights
 from test_resuming import CASES
 from torch._dynamo.testing import CompileCounter
+from torch._functorch.aot_autograd import make_boxed_func
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -165,6 +167,21 @@ def test_the_compiled_network_survives_two_backward_passes(store, backend, monke
     [run] = plan(*TINY, "method=drac_pagrad", "augmentation=color_jitter", "steps=16", "ppo.lr=1e-6")
     carry_out([run], store, backend), carry_out([run], other, compiling)
     torch.testing.assert_close(weights(run, store), weights(run, other), atol=5e-6, rtol=0)
+
+
+def test_the_compiler_is_given_no_sum_that_a_gpu_would_make_atomic(monkeypatch):
+    from torch._inductor.compile_fx import compile_fx
+
+    def note(graph, *arguments, **options):
+        operations.update(str(node.target) for node in graph.graph.nodes)
+        return make_boxed_func(graph)
+
+    operations, frames = set(), torch.zeros((2, 64, 64, 3), dtype=torch.uint8)
+    monkeypatch.setattr(torch._functorch.config, "enable_autograd_cache", False)
+    net = Impala(compiling_backend(monkeypatch, backend=partial(compile_fx, inner_compile=note)))
+    net.packed(frames).sum().backward()
+    assert "aten.convolution_backward.default" in operations
+    assert not [name for name in operations if re.search("scatter_(add|reduce)|index_(add|put)", name)]
 
 
 def test_a_second_run_in_a_process_compiles_nothing(store, monkeypatch):
