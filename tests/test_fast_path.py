@@ -153,40 +153,49 @@ def test_a_tensor_on_the_host_is_watched_by_value_and_one_on_the_device_by_addre
     ]
 
 
-def compiling_backend(monkeypatch, **chosen):
-    """Compiles as on a GPU, with these options, and captures nothing."""
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, **chosen))
+def replace_inductor(monkeypatch, **chosen):
+    real = partial(torch.compile, **chosen)
+    monkeypatch.setattr(torch, "compile", lambda function, options=None, **others: real(function, **others))
+
+
+def compiling_backend():
+    """Compiles as on a GPU, and captures nothing."""
     compiling = Backend(plain=True)
     compiling.captures, compiling.graphed = True, lambda function, branch=None: function
     return compiling
 
 
 def test_the_compiled_network_survives_two_backward_passes(store, backend, monkeypatch):
-    compiling, other = compiling_backend(monkeypatch, backend="aot_eager", fullgraph=True), Store("other")
+    replace_inductor(monkeypatch, backend="aot_eager", fullgraph=True)
+    compiling, other = compiling_backend(), Store("other")
     other.create()
     [run] = plan(*TINY, "method=drac_pagrad", "augmentation=color_jitter", "steps=16", "ppo.lr=1e-6")
     carry_out([run], store, backend), carry_out([run], other, compiling)
     torch.testing.assert_close(weights(run, store), weights(run, other), atol=5e-6, rtol=0)
 
 
-def test_the_compiler_is_given_no_sum_that_a_gpu_would_make_atomic(monkeypatch):
-    from torch._inductor.compile_fx import compile_fx
+def test_the_compiler_is_held_to_one_order_of_sums_in_every_graph(monkeypatch):
+    """It may choose no kernel by timing, and is given no sum that a GPU would make atomic."""
+    from torch._inductor import compile_fx as inductor
 
     def note(graph, *arguments, **options):
         operations.update(str(node.target) for node in graph.graph.nodes)
+        held.append(torch._inductor.config.deterministic)
         return make_boxed_func(graph)
 
-    operations, frames = set(), torch.zeros((2, 64, 64, 3), dtype=torch.uint8)
+    operations, held = set(), []
+    monkeypatch.setattr(inductor, "compile_fx", partial(inductor.compile_fx, inner_compile=note))
     monkeypatch.setattr(torch._functorch.config, "enable_autograd_cache", False)
-    net = Impala(compiling_backend(monkeypatch, backend=partial(compile_fx, inner_compile=note)))
-    net.packed(frames).sum().backward()
-    assert "aten.convolution_backward.default" in operations
+    net = Impala(compiling_backend())
+    for count in (2, 3):
+        net.packed(torch.zeros((count, 64, 64, 3), dtype=torch.uint8)).sum().backward()
+    assert held == [True] * 4 and "aten.convolution_backward.default" in operations
     assert not [name for name in operations if re.search("scatter_(add|reduce)|index_(add|put)", name)]
 
 
 def test_a_second_run_in_a_process_compiles_nothing(store, monkeypatch):
-    counter = CompileCounter()
-    compiling = compiling_backend(monkeypatch, backend=counter)
+    counter, compiling = CompileCounter(), compiling_backend()
+    replace_inductor(monkeypatch, backend=counter)
     first, second = plan(*TINY, "method=drac", "augmentation=crop", "steps=16", "seed=[0, 1]")
     carry_out([first], store, compiling)
     compiled = counter.frame_count

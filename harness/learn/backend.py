@@ -131,14 +131,15 @@ class Backend:
     def compiled(self, function: Function) -> Function:
         if not self.captures:
             return function
-        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1024
-        torch._functorch.config.donated_buffer = False  # PAGrad goes backward twice
-        torch._inductor.config.deterministic = True  # or timings would choose the order of sums
         from torch._inductor.decomposition import decompositions
 
+        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1024
+        torch._functorch.config.donated_buffer = False  # PAGrad goes backward twice
         # This entry scatters pooling's gradient with atomic sums. Without it, each pixel gathers its own.
         decompositions.pop(torch.ops.aten.max_pool2d_with_indices_backward.default, None)
-        return torch.compile(function, dynamic=False)  # type: ignore[return-value]
+        # Or timings would choose the order of sums. Each compilation resets the global setting of this name.
+        options: dict[str, Any] = {"deterministic": True}
+        return torch.compile(function, dynamic=False, options=options)  # type: ignore[return-value]
 
     def graphed(self, function: Callable[..., T], branch: Callable[[], Hashable] = tuple) -> Callable[..., T]:
         """`branch` returns the Python values that the work depends on, besides `Watched` attributes."""
