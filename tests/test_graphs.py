@@ -1,0 +1,143 @@
+"""Capturing and replaying, with a stand-in for CUDA's graphs."""
+
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT, carry_out, identical, plan, tiny_sweep, weights
+from test_resuming import CASES
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from harness.learn import graphs
+from harness.learn.backend import Backend
+from harness.learn.watching import Watched, Watcher
+from harness.plan.runs import plan_runs
+from harness.store import Store
+from harness.sweep.file import load_sweep
+
+aten = torch.ops.aten
+NEEDS_THE_HOST = {
+    aten._local_scalar_dense.default,
+    aten.nonzero.default,
+    aten.lift_fresh.default,
+    aten.is_nonzero.default,
+}
+
+
+class Recorder(TorchDispatchMode):
+    """Stands in for CUDA's capture. A replay repeats the very operations on the very tensors, with no Python
+    in between, and capturing leaves no trace on the tensors that existed before."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.before = [], {}
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        assert operation not in NEEDS_THE_HOST, operation
+        named = dict(zip((argument.name for argument in operation._schema.arguments), args, strict=False)) | (
+            kwargs or {}
+        )
+        for argument in operation._schema.arguments:
+            if argument.alias_info and argument.alias_info.is_write:
+                for tensor in tree_leaves(named.get(argument.name)):
+                    storage = tensor.untyped_storage()
+                    self.before.setdefault(storage.data_ptr(), (storage, storage.clone()))
+        self.calls.append((operation, args, kwargs or {}, result := operation(*args, **kwargs or {})))
+        return result
+
+
+def simulated_capture(function, pool):
+    with Recorder() as recorder:
+        output = function()
+    for storage, kept in recorder.before.values():
+        storage.copy_(kept)
+    simulated_capture.count += 1
+
+    def replay():
+        with torch.no_grad():
+            for operation, args, kwargs, recorded in recorder.calls:
+                for old, new in zip(
+                    tree_leaves(recorded), tree_leaves(operation(*args, **kwargs)), strict=True
+                ):
+                    if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
+                        old.data.untyped_storage().copy_(new.untyped_storage())
+
+    pool = pool or object()
+    return SimpleNamespace(replay=replay, pool=lambda: pool), output
+
+
+def test_the_branches_of_a_function_share_a_pool_that_some_graph_still_holds(monkeypatch):
+    class Graph:
+        def __init__(self, pool):
+            self.pool, self.replay = lambda: pool, lambda: None
+
+    def capture(function, pool):
+        assert {graph.pool() for graph in living} == ({pool} if pool else set())
+        living.add(graph := Graph(pool or object()))
+        fresh.append(pool is None)
+        return graph, function()
+
+    living, fresh, rng = weakref.WeakSet(), [], np.random.default_rng(0)
+    monkeypatch.setattr(graphs, "capture", capture)
+    monkeypatch.setattr(graphs, "MAX_GRAPHS", 3)
+    graphed = graphs.Graphed(torch.neg, lambda: rng.integers(5), lambda: None, torch.device("cpu"))
+    for _ in range(500):
+        graphed(torch.ones(1))
+    assert fresh.count(True) > 1 and fresh.count(False) > 1
+
+
+def captures_that_change_nothing(run, monkeypatch, plugins=()):
+    """Fails if a captured function reads a value on the host, or leans on Python state that changes."""
+    straight, replayed = Store("straight"), Store("replayed")
+    for store in (straight, replayed):
+        store.create()
+        for plugin in plugins:
+            store.keep_plugin(plugin.digest, plugin.source)
+    plain, capturing = Backend(plain=True), Backend(plain=True)
+    capturing.captures, capturing.compiled, simulated_capture.count = True, lambda function: function, 0
+    monkeypatch.setattr(graphs, "capture", simulated_capture)
+    monkeypatch.setattr(graphs, "WARM_UP_CALLS", 1)
+    carry_out([run], straight, plain)
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
+    carry_out([run], replayed, capturing)
+    assert identical(weights(run, straight), weights(run, replayed))
+    return simulated_capture.count
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith(("exda_", "dodgeball"))])
+def test_replaying_captured_work_equals_running_it(case, monkeypatch):
+    assert captures_that_change_nothing(*plan(*CASES[case]), monkeypatch) >= 2
+
+
+@pytest.mark.parametrize(
+    ("method", "updates"),
+    [
+        *((f"by_{name}", 3) for name in ("step", "return", "number", "new_tensor", "object")),
+        *(("by_assigning", 0), ("by_turns", 0), ("in_place", 1)),
+    ],
+)
+def test_a_schedule_is_not_frozen_by_capture_and_is_captured_no_more_than_it_must(
+    method, updates, monkeypatch
+):
+    """There are three rollouts. Acting uses no schedule, so it is captured once."""
+    extra = f"plugins: [{ROOT / 'tests' / 'schedules.py'}]"
+    sweep = load_sweep(tiny_sweep(f"method={method}", "steps=48", "ppo.minibatches=4", extra=extra))
+    [run], plugins = plan_runs(sweep), sweep.catalog.plugins.values()
+    assert captures_that_change_nothing(run, monkeypatch, plugins) == 1 + updates
+
+
+def test_a_tensor_on_the_host_is_watched_by_value_and_one_on_the_device_by_address():
+    owner, watchers = Watched(), [Watcher(torch.device(name)) for name in ("cpu", "cuda:0")]
+    owner.weight = torch.tensor(1.0)
+    for watcher in watchers:
+        with watcher.watching():
+            assert owner.weight == 1
+    before = [watcher.state() for watcher in watchers]
+    owner.weight.fill_(2)
+    assert [watcher.state() == state for watcher, state in zip(watchers, before, strict=True)] == [
+        True,
+        False,
+    ]
