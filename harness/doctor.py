@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -29,8 +30,10 @@ def _gpu(store: Store) -> str:
         if torch.version.cuda is None and shutil.which("nvidia-smi"):
             raise Absent("this torch is a CPU build; reinstall it with CUDA to use the GPU")
         raise Absent("none is visible, so training uses the CPU; on a login node that is expected")
-    if not (shutil.which("cc") or shutil.which("gcc")):
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):  # as Triton looks
         raise StageError("compiling for the GPU needs a C compiler: install gcc, or run with --plain")
+    if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").is_file():
+        raise StageError("compiling for the GPU needs Python.h: install python3-dev, or run with --plain")
     torch.ones(1, device="cuda").sum().item()
     return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
 

@@ -30,6 +30,8 @@ from support import (
 )
 
 import harness
+from harness import doctor
+from harness.errors import StageError
 from harness.plan.runs import plan_runs
 from harness.store import Store, files
 
@@ -233,6 +235,16 @@ def test_cleaning_keeps_all_that_results_and_unfinished_runs_need():
 def test_a_store_from_a_later_release_is_refused():
     write('{"format": 99}', "runs/store.json")
     assert "format 99" in cli("status", "demo", expect=2)
+
+
+def test_doctor_names_what_compiling_for_a_gpu_lacks(store, monkeypatch, tmp_path):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("sysconfig.get_path", lambda *_: tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for compiler, advice in (("", "install gcc"), ("icx", "install python3-dev")):
+        monkeypatch.setenv("CC", compiler)
+        with pytest.raises(StageError, match=advice):
+            doctor.CHECKS["GPU"](store)
 
 
 def test_doctor_finds_a_working_installation():
