@@ -23,7 +23,7 @@ def _rate(envs: Procgen) -> float:
 
 def _total_rate(game: str, runs: int, threads: int) -> float:
     """Each run steps its own engine from its own thread, as the runs that share a GPU do."""
-    world = games.world(game, games.parse_mode("easybg"), "train")
+    world = games.world(game, "easybg", "train")
     engines = [Procgen(world, ENVIRONMENTS, seed, threads) for seed in range(runs)]
     with ThreadPoolExecutor(runs) as pool:
         return sum(pool.map(_rate, engines))

@@ -65,7 +65,6 @@ def simulated_capture(function, pool):
                     if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
                         old.data.untyped_storage().copy_(new.untyped_storage())
 
-    pool = pool or object()
     return SimpleNamespace(replay=replay, pool=lambda: pool), output
 
 
