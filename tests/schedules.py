@@ -65,6 +65,54 @@ class ByObject(Weighted):
         return self.schedule.value
 
 
+@register("by_vars")
+class ByVars(Weighted):
+    def after_update(self):
+        self.rollouts += 1
+
+    def weight(self):
+        return vars(self)["rollouts"]
+
+
+@register("by_layer")
+class ByLayer(Weighted):
+    def setup(self):
+        self.layers = torch.nn.Sequential(torch.nn.LeakyReLU())
+
+    def before_update(self):
+        self.layers[0].negative_slope = -self.context.step
+
+    def weight(self):
+        return self.layers(-torch.ones(1))
+
+
+@register("by_buffer")
+class ByBuffer(Weighted):
+    def setup(self):
+        self.layer = torch.nn.Module()
+        self.layer.register_buffer("scale", torch.tensor(1.0))
+
+    def before_update(self):
+        self.layer.scale = self.layer.scale * 2
+
+    def weight(self):
+        return self.layer.scale
+
+
+@register("by_callable")
+class ByCallable(Weighted):
+    class Schedule:
+        def __call__(self):
+            return self._step
+
+    def setup(self):
+        self.weight = self.Schedule()
+        self.weight.itself = self.weight
+
+    def before_update(self):
+        self.weight._step = self.context.step
+
+
 @register("by_assigning")
 class ByAssigning(Weighted):
     def weight(self):

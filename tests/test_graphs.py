@@ -115,6 +115,7 @@ def test_replaying_captured_work_equals_running_it(case, monkeypatch):
     ("method", "updates"),
     [
         *((f"by_{name}", 3) for name in ("step", "return", "number", "new_tensor", "object")),
+        *((f"by_{name}", 3) for name in ("vars", "layer", "buffer", "callable")),
         *(("by_assigning", 0), ("by_turns", 0), ("in_place", 1)),
     ],
 )

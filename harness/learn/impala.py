@@ -10,6 +10,7 @@ from harness.learn.backend import Backend
 from harness.learn.kernels import operations
 from harness.learn.layers import Conv3x3, Operations, precision
 from harness.learn.rng import torch_rng
+from harness.learn.watching import Unwatched
 
 
 class Residual(nn.Module):
@@ -49,7 +50,7 @@ def _forward(net: "Impala", frames: Tensor) -> Output:
     return Output(net.policy(features).log_softmax(1), net.value(features)[:, 0], features)
 
 
-class Impala(nn.Module):
+class Impala(nn.Module, Unwatched):
     def __init__(self, backend: Backend, seed: object = 0, compiled: bool = True) -> None:
         super().__init__()
         self.ops = operations(backend)

@@ -4,6 +4,7 @@ A captured graph repeats the work of one call, with the numbers and the tensors'
 method's author should not have to list those, so its attributes are watched while the function runs.
 """
 
+import inspect
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -30,6 +31,10 @@ class Watched:
             super().__setattr__(name, value)
 
 
+class Unwatched:
+    """Marks a callable whose attributes never change, and are too many to go through before each replay."""
+
+
 @dataclass(frozen=True)
 class _Identity:
     address: int
@@ -53,20 +58,25 @@ class Watcher:
 
     def state(self) -> Hashable:
         """Never the same again after a call that changed an attribute, since a replay would not change it."""
-        return self.changes, *(self._summary(values.get(name)) for (_, name), values in self.reads.items())
+        read = [own if name == "__dict__" else own.get(name) for (_, name), own in self.reads.items()]
+        return self.changes, self._summary(read, set())
 
-    def _summary(self, value: Any) -> Hashable:
+    def _summary(self, value: Any, seen: set[int]) -> Hashable:
         match value:
             case None | int() | float() | str():
                 return value
             case Tensor() if value.device == self._device:
                 return value.data_ptr(), value.shape, value.stride(), value.dtype
             case Tensor():  # a kernel is given the value of a number on the host
-                return self._summary(value.tolist())
+                return self._summary(value.tolist(), seen)
             case list() | tuple():
-                return tuple(map(self._summary, value))
+                return tuple(self._summary(item, seen) for item in value)
             case dict():
-                return self._summary([*value.items()])
-        if hasattr(value, "state_dict") and not isinstance(value, nn.Module):  # whose tensors stay in place
-            return self._summary(value.state_dict())
+                return self._summary([*value.items()], seen)
+        if hasattr(value, "state_dict") and not isinstance(value, nn.Module):
+            return self._summary(value.state_dict(), seen)
+        has_state = callable(value) and not inspect.isroutine(value) and not isinstance(value, Unwatched)
+        if has_state and id(value) not in seen:  # it may refer to itself
+            seen.add(id(value))
+            return _Identity(id(value), value), self._summary(getattr(value, "__dict__", None), seen)
         return _Identity(id(value), value)
