@@ -1,5 +1,6 @@
 """The GPU path's compiling, memory, precision and engine, as far as a CPU can check them."""
 
+import math
 import re
 import weakref
 from functools import partial
@@ -13,9 +14,9 @@ from torch._functorch.aot_autograd import make_boxed_func
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from harness import games
+from harness import Rng, games
 from harness.envs.procgen import Procgen
-from harness.learn import runner
+from harness.learn import graphs, runner
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala
 from harness.learn.player import Player
@@ -29,23 +30,25 @@ def replace_inductor(monkeypatch, **chosen):
     monkeypatch.setattr(torch, "compile", lambda function, options=None, **others: real(function, **others))
 
 
-def compiling_backend():
-    """Compiles as on a GPU, and captures nothing."""
-    compiling = Backend(plain=True)
-    compiling.captures, compiling.graphed = True, lambda function, branch=None: function
-    return compiling
+@pytest.fixture
+def compiling(monkeypatch):
+    """A backend that compiles as on a GPU, and never gets as far as capturing."""
+    monkeypatch.setattr(graphs, "WARM_UP_CALLS", math.inf)
+    backend = Backend(plain=True)
+    backend.captures = True
+    return backend
 
 
-def test_the_compiled_network_survives_two_backward_passes(store, backend, monkeypatch):
+def test_the_compiled_network_survives_two_backward_passes(store, backend, compiling, monkeypatch):
     replace_inductor(monkeypatch, backend="aot_eager", fullgraph=True)
-    compiling, other = compiling_backend(), Store("other")
+    other = Store("other")
     other.create()
     [run] = plan(*TINY, "method=drac_pagrad", "augmentation=color_jitter", "steps=16", "ppo.lr=1e-6")
     carry_out([run], store, backend), carry_out([run], other, compiling)
     torch.testing.assert_close(weights(run, store), weights(run, other), atol=5e-6, rtol=0)
 
 
-def test_the_compiler_is_held_to_one_order_of_sums_in_every_graph(monkeypatch):
+def test_the_compiler_is_held_to_one_order_of_sums_in_every_graph(compiling, monkeypatch):
     """It may choose no kernel by timing, and is given no sum that a GPU would make atomic."""
     from torch._inductor import compile_fx as inductor
 
@@ -57,20 +60,34 @@ def test_the_compiler_is_held_to_one_order_of_sums_in_every_graph(monkeypatch):
     operations, held = set(), []
     monkeypatch.setattr(inductor, "compile_fx", partial(inductor.compile_fx, inner_compile=note))
     monkeypatch.setattr(torch._functorch.config, "enable_autograd_cache", False)
-    net = Impala(compiling_backend())
+    net = Impala(compiling)
+    learn = compiling.graphed(lambda frames: net.packed(frames).sum().backward())
     for count in (2, 3):
-        net.packed(torch.zeros((count, 64, 64, 3), dtype=torch.uint8)).sum().backward()
+        learn(torch.zeros((count, 64, 64, 3), dtype=torch.uint8))
     assert held == [True] * 4 and "aten.convolution_backward.default" in operations
     assert not [name for name in operations if re.search("scatter_(add|reduce)|index_(add|put)", name)]
 
 
-def test_a_second_run_in_a_process_compiles_nothing(store, monkeypatch):
-    counter, compiling = CompileCounter(), compiling_backend()
-    replace_inductor(monkeypatch, backend=counter)
+def test_a_second_run_in_a_process_compiles_nothing(store, compiling, monkeypatch):
+    replace_inductor(monkeypatch, backend=(counter := CompileCounter()))
     first, second = plan(*TINY, "method=drac", "augmentation=crop", "steps=16", "seed=[0, 1]")
     carry_out([first], store, compiling)
     compiled = counter.frame_count
     carry_out([second], store, compiling)
+    assert counter.frame_count == compiled > 0
+
+
+def test_a_hook_that_is_not_captured_compiles_nothing(store, compiling, monkeypatch):
+    """It holds no lock, and the compiler's wait for the whole device would spoil a neighbour's capture."""
+    replace_inductor(monkeypatch, backend=(counter := CompileCounter()))
+    [run] = plan(*TINY, "method=drac", "augmentation=crop")
+    learner = runner.build(run.stages[0], store, compiling)
+    learner.advance(run.legs[0].end)
+    compiled, method = counter.frame_count, learner.method
+    for count in (1, 3, 5):
+        method.net.packed(
+            method.augment(method.context.frames[:count], Rng.seeded(0, count))
+        ).sum().backward()
     assert counter.frame_count == compiled > 0
 
 

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness.learn.graphs import Graphed
+from harness.learn.graphs import Graphed, only_when_graphed
 from harness.learn.optimiser import flat_gradient
 
 T = TypeVar("T")
@@ -139,7 +139,8 @@ class Backend:
         decompositions.pop(torch.ops.aten.max_pool2d_with_indices_backward.default, None)
         # Or timings would choose the order of sums. Each compilation resets the global setting of this name.
         options: dict[str, Any] = {"deterministic": True}
-        return torch.compile(function, dynamic=False, options=options)  # type: ignore[return-value]
+        compiled = torch.compile(function, dynamic=False, options=options)
+        return only_when_graphed(compiled, function)  # type: ignore[return-value]
 
     def graphed(self, function: Callable[..., T], branch: Callable[[], Hashable] = tuple) -> Callable[..., T]:
         """`branch` returns the Python values that the work depends on, besides `Watched` attributes."""

@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +19,7 @@ WARM_UP_CALLS = 2
 MAX_GRAPHS = 32
 # Compiling patches torch for the whole process, and only one capture may be under way at a time.
 _preparing = threading.RLock()
+_inside = ContextVar("inside_a_graphed_function", default=False)
 
 
 @dataclass
@@ -47,6 +49,11 @@ def collect_garbage() -> None:
     with _preparing:
         gc.collect()
         torch.cuda.empty_cache()
+
+
+def only_when_graphed(compiled: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
+    """The compiler waits for the whole device, which outside the lock would spoil a neighbour's capture."""
+    return lambda *arguments: (compiled if _inside.get() else function)(*arguments)
 
 
 def _own(output: Any) -> Any:
@@ -84,7 +91,8 @@ class Graphed(Generic[T]):
         for fixed, tensor in zip(recording.inputs, tensors, strict=True):
             fixed.copy_(tensor)
         if recording.graph is None:
-            with _preparing:
+            with _preparing, ExitStack() as undo:
+                undo.callback(_inside.reset, _inside.set(True))
                 recording.calls += 1
                 if recording.calls <= WARM_UP_CALLS:
                     with self._watcher.watching():
