@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from support import ROOT, TINY, carry_out, cli, identical, weights, write
+from support import ROOT, TINY, carry_out, cli, identical, tiny_sweep, weights, write
 from test_resuming import stopping_often
 
 from harness import METHODS, InputError, load_sweep
@@ -97,6 +97,22 @@ def test_a_faulty_plugin_gets_a_message(code, message):
     write(code, "mine.py")
     with pytest.raises(InputError, match=message):
         load_sweep(write("plugins: [mine.py]\ngrid: {game: maze}"))
+
+
+def test_a_file_that_a_plugin_leaves_open_is_written_out():
+    code = """
+        from harness import register
+        log = open("mine.log", "a")
+        @register("noted")
+        def noted(frames, rng):
+            log.write("called\\n")
+            return frames
+    """
+    write(code, "mine.py")
+    cli(
+        "run", tiny_sweep("method=rad", "augmentation=noted", "eval.splits=train", extra="plugins: [mine.py]")
+    )
+    assert "called" in Path("mine.log").read_text()
 
 
 def test_the_loop_names_no_method():

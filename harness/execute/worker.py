@@ -67,7 +67,7 @@ def main() -> None:
     backend = Backend(f"cuda:{number}" if gpus else "cpu", max(1, usable_cores() // max(gpus, 1)), plain)
     signal.signal(signal.SIGTERM, lambda *_: backend.stop())
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
-    sending = threading.Lock()
+    sending, failed = threading.Lock(), threading.Event()
     gc.freeze()  # so that collecting after each task passes over torch's own objects
 
     def do(task: Task) -> None:
@@ -78,6 +78,7 @@ def main() -> None:
             outcome, detail = Outcome.STORE_FAILED, str(error)
         except BaseException as error:  # without a reply, the supervisor would wait for ever
             outcome, detail = Outcome.WORKER_FAILED, _describe(error)
+            failed.set()
         with sending, suppress(OSError):
             connection.send(Reply(task.stage.name, outcome, detail))
 
@@ -91,4 +92,7 @@ def main() -> None:
     backend.stop()
     for thread in threads:
         thread.join()
-    gc.freeze()  # after a device error, freeing a learner's pinned memory would abort with a C++ trace
+    if failed.is_set():
+        gc.freeze()  # after a device error, freeing a learner's pinned memory would abort with a C++ trace
+    else:
+        gc.unfreeze()  # or Triton would report its frozen objects as leaks
