@@ -1,7 +1,7 @@
 # `make demo` and `make test` set up .venv by themselves. PYTHON names the interpreter to build it from.
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench gpu-check
 demo: .venv/installed
 	$(BIN)/harness run demo
 	$(BIN)/harness report demo --out report
@@ -17,6 +17,9 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: .venv/installed
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 # The tests run against this release of torch; the package also accepts later ones.
 .venv/installed: pyproject.toml

@@ -16,8 +16,11 @@ import torch
 
 from harness.execute.messages import usable_cores
 from harness.execute.worker import reuse_freed_memory
+from harness.learn import runner
 from harness.learn.backend import Backend
+from harness.plan.runs import plan_runs
 from harness.store import Store
+from harness.sweep.file import load_sweep
 
 ON_GPU = torch.cuda.is_available()
 
@@ -56,11 +59,28 @@ def own_backend(plain: bool = False) -> Backend:
     return Backend("cuda:0" if ON_GPU else "cpu", usable_cores(), plain)
 
 
+def learner_for(overrides: list[str], store: Store, backend: Backend) -> runner.Learner:
+    """The last stage of one run. A distillation gets an untrained teacher."""
+    settings = {override.partition("=")[0]: override for override in ["seed=0", *overrides]}
+    path = store.root / "sweep.yaml"
+    path.write_text("grid: {game: heist}")
+    [run] = plan_runs(load_sweep(path, list(settings.values())))
+    learner = runner.build(run.stages[-1], store, backend)
+    if run.stages[-1].kind == "exda":
+        learner.fork({"weights": {name: tensor.clone() for name, tensor in learner.weights().items()}})
+    return learner
+
+
 def steady_rate(store: Store, kind: str, warm_up: int = 1) -> float:
     """Steps or updates per second, summed over the stages of one kind, while all of them were running."""
     names = [name for name in store.stage_names() if name.startswith(f"{kind}-")]
     logs = [np.array([(r["time"], r["step"]) for r in store.stage(name).metrics()]).T for name in names]
+    return overlapping_rate(logs, warm_up)
+
+
+def overlapping_rate(logs: list[np.ndarray], warm_up: int = 1) -> float:
+    """Each log has a row of times and a row of steps."""
     begin, end = max(times[warm_up - 1] for times, _ in logs), min(times[-1] for times, _ in logs)
     if end <= begin:
-        sys.exit(f"the {kind} stages did not run side by side")
+        sys.exit("the runs did not overlap")
     return sum(np.ptp(np.interp([begin, end], *log)) for log in logs) / (end - begin)

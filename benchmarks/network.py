@@ -20,8 +20,8 @@ PROFILED = BATCHES[2]
 
 
 def _paths() -> Iterator[tuple[str, Backend, Impala]]:
-    for name in ("plain", "default", "triton")[: 2 + ON_GPU]:
-        with patch.dict(os.environ, HARNESS_TRITON=str(int(name == "triton"))):
+    for name in ("plain", "default", "cudnn")[: 2 + ON_GPU]:
+        with patch.dict(os.environ, HARNESS_TRITON=str(int(name != "cudnn"))):
             backend = own_backend(plain=name == "plain")
             net = Impala(backend)
         yield f"{name} ({type(net.ops).__name__})", backend, net
@@ -62,5 +62,5 @@ def network() -> None:
                 print(
                     f"{name}, {count} frames: {acting:.2f} ms to act, {updating:.2f} ms to update", flush=True
                 )
-                if count == PROFILED and backend.captures:
+                if count == PROFILED and backend.speedups:
                     _print_profile(partial(update, frames))

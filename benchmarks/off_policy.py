@@ -3,13 +3,17 @@
 from benchmarks.common import ON_GPU, harness, steady_rate, trained
 
 
-def off_policy() -> None:
+def dmc(*methods: str) -> None:
     # A rate is taken between ends of episodes, so on a CPU a long action repeat keeps them short.
-    repeat, episodes = (8, 20) if ON_GPU else (250, 3)
+    repeat, episodes = (8, 6) if ON_GPU else (250, 3)
     common = {"game": "cartpole_swingup", "steps": 1000 * episodes, "sac__action_repeat": repeat}
-    for method in ("sac_state", "sac", "drq"):
+    for method in methods:
         with trained(method=method, sac__warmup_agent_steps=2, **common) as (store, _):
             print(f"{method} at its default batch size: {steady_rate(store, 'sac') / repeat:.2f} updates/s")
+
+
+def off_policy() -> None:
+    dmc("sac_state", "sac")
     for method in ("dqn", "drq"):
         steps = 5000 if ON_GPU else 450
         with trained(

@@ -1,26 +1,21 @@
 """PPO and its methods on Procgen. A GPU runs the paper's sizes, and a CPU rollouts of 32 steps."""
 
-import re
-import shlex
-import subprocess
+import itertools
 import tempfile
 import time
 
-from benchmarks.common import ON_GPU, own_backend, steady_rate, trained
+from benchmarks.common import ON_GPU, learner_for, own_backend, steady_rate, trained
 from harness import METHODS
 from harness.execute.messages import usable_cores
 from harness.execute.pool import seats_per_gpu
-from harness.learn import runner
 from harness.learn.backend import Backend
-from harness.plan.runs import plan_runs
 from harness.store import Store
-from harness.sweep.file import load_sweep
 
 ROLLOUT = 256 if ON_GPU else 32
 ONE_RUN = 64 * ROLLOUT * (16 if ON_GPU else 4)  # steps
 SEATS = seats_per_gpu(usable_cores(), 1) if ON_GPU else 2
 # The environments; then, for a CPU and a GPU, the rollouts in all and to warm up. InDA distils after five.
-_SWEEPS = (("ppo", 64, (3, 1), (10, 2)), ("drac", 64, (2, 1), (7, 2)), ("inda", 32, (6, 1), (15, 5)))
+_SWEEPS = {"ppo": (64, (3, 1), (10, 2)), "drac": (64, (2, 1), (7, 2)), "inda": (32, (6, 1), (15, 5))}
 AUGMENTATIONS = (
     *("black", "crop", "random_conv", "color_jitter", "random_color"),
     *("grayscale", "cutout_color", "cutout", "flip", "rotate"),
@@ -38,30 +33,20 @@ def plain() -> None:
     _one_run("heist", "--plain")
 
 
-def ppo(cleanrl: str | None = None) -> None:
-    rate, _ = map(_one_run, ("heist", "jumper"))
-    if cleanrl:
-        command = [
-            *shlex.split(cleanrl),
-            "--env-id=heist",
-            f"--num-steps={ROLLOUT}",
-            f"--total-timesteps={ONE_RUN}",
-        ]
-        with tempfile.TemporaryDirectory() as folder:
-            output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-        peer = int(re.findall(r"SPS: (\d+)", output)[-1])
-        print(f"CleanRL on heist: {peer:,} steps/s, a ratio of {rate / peer:.1f}")
+def ppo() -> None:
+    for game in ("heist", "jumper"):
+        _one_run(game)
 
 
-def sweeps() -> None:
+def sweeps(games: tuple[str, ...] = ("heist",), methods: tuple[str, ...] = tuple(_SWEEPS)) -> None:
     """Several runs on one device. A GPU gets as many as it takes by default."""
     common = {"augmentation": "crop", "seed": list(range(SEATS)), "ppo__rollout": ROLLOUT}
-    for game in ("heist", "jumper")[: 1 + ON_GPU]:
-        for method, envs, on_cpu, on_gpu in _SWEEPS:
-            rollouts, warm_up = on_gpu if ON_GPU else on_cpu
-            settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
-            with trained("--runs-per-device", SEATS, **settings) as (store, _):
-                print(f"{SEATS} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
+    for game, method in itertools.product(games, methods):
+        envs, on_cpu, on_gpu = _SWEEPS[method]
+        rollouts, warm_up = on_gpu if ON_GPU else on_cpu
+        settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
+        with trained("--runs-per-device", SEATS, **settings) as (store, _):
+            print(f"{SEATS} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
 
 
 def overheads() -> None:
@@ -97,12 +82,9 @@ def memory() -> None:
 
 def _iteration_seconds(method: str, augmentation: str, backend: Backend, store: Store) -> float:
     sizes = ["ppo.rollout=256"] if ON_GPU else ["ppo.num_envs=32", "ppo.rollout=2", "ppo.minibatches=1"]
-    overrides = ["game=heist", f"method={method}", f"augmentation={augmentation}", "steps=25M", "seed=0"]
+    overrides = ["game=heist", f"method={method}", f"augmentation={augmentation}"]
     overrides += ["da.interval=1", "ucb.identity_arm=false", "ucb_drac.identity_arm=false", "exda.frames=120"]
-    [run] = plan_runs(load_sweep("benchmark", [*overrides, *sizes]))
-    learner = runner.build(run.stages[-1], store, backend)
-    if run.stages[-1].kind == "exda":
-        learner.fork({"weights": {name: tensor.clone() for name, tensor in learner.weights().items()}})
+    learner = learner_for([*overrides, *sizes], store, backend)
     times = []
     for _ in range(6 if ON_GPU else 3):
         began = time.perf_counter()

@@ -30,3 +30,8 @@ def choose(name: object, choices: Collection[str], what: str) -> str:
     hint = f"; did you mean '{folded[nearest[0]]}'?" if nearest else "."
     listing = f" Choices: {', '.join(choices)}." if 1 < len(choices) <= 30 else ""
     raise InputError(f"unknown {what} '{text}'{hint}{listing}")
+
+
+def describe(error: BaseException) -> str:
+    """An unexpected error in one line."""
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0]

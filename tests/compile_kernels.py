@@ -1,25 +1,14 @@
-"""Runs the IMPALA network on a stand-in for the CUDA driver, so that each launch only compiles."""
+"""Compiles every launch of the IMPALA network and of SAC's encoder for an H100, and inspects the binaries."""
 
 import re
 import subprocess
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import torch
 import triton
-from triton.backends.compiler import GPUTarget
 
-from harness.learn.impala import impala_stacks
+from benchmarks.kernel_settings import compile_instead_of_launching, forward_pass
 from harness.learn.kernels.gpu import GpuKernels
-
-triton.runtime.driver.set_active(
-    SimpleNamespace(
-        get_current_device=lambda: 0,
-        get_current_stream=lambda device: 0,
-        get_current_target=lambda: GPUTarget("cuda", 90, 32),
-    )
-)
 
 
 def read_before_written(cubin):
@@ -34,8 +23,7 @@ def read_before_written(cubin):
     return None
 
 
-def only_compile(kernel, grid, *arguments, **options):
-    binary = kernel.warmup(*arguments, grid=grid, **options)
+def inspect(binary):
     ptx = binary.asm["ptx"]
     assert "atom." not in ptx and ("wgmma" in ptx or binary.name == "unpool")
     assert binary.metadata.shared <= 227 << 10
@@ -46,7 +34,7 @@ def only_compile(kernel, grid, *arguments, **options):
     print(binary.name)
 
 
-triton.JITFunction.__getitem__ = lambda kernel, grid: partial(only_compile, kernel, grid)
-stacks = impala_stacks(3, GpuKernels(torch.bfloat16), takes_frames=True)
-for dtype in (torch.uint8, torch.float32):
-    stacks(torch.zeros(2, 64, 64, 3, dtype=dtype)).sum().backward()
+compile_instead_of_launching(inspect)
+for network, shape in (("impala", (2, 64, 64, 3)), ("sac", (2, 84, 84, 9))):
+    for dtype in (torch.uint8, torch.float32):
+        forward_pass(GpuKernels(torch.bfloat16), network, torch.zeros(shape, dtype=dtype)).sum().backward()

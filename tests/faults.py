@@ -62,3 +62,13 @@ class Gated(Method):
         for _ in range(20):
             if Path(os.environ.get("GATE", "/nonexistent")).exists():
                 time.sleep(0.1)
+
+
+@register("reads_the_host")
+class ReadsTheHost(Method):
+    """Cannot be captured in a CUDA graph."""
+
+    augments = False
+
+    def loss(self, batch):
+        return super().loss(batch) * (1 + 0 * torch.rand(1, device=batch.frames.device).item())

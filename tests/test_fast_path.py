@@ -20,6 +20,7 @@ from harness.learn import graphs, runner
 from harness.learn.backend import Backend
 from harness.learn.impala import Impala
 from harness.learn.player import Player
+from harness.learn.speedups import COMPILE, GRAPHS
 from harness.plan.costs import memory_bytes
 from harness.plan.tasks import Survey
 from harness.store import Store
@@ -35,7 +36,7 @@ def compiling(monkeypatch):
     """A backend that compiles as on a GPU, and never gets as far as capturing."""
     monkeypatch.setattr(graphs, "WARM_UP_CALLS", math.inf)
     backend = Backend(plain=True)
-    backend.captures = True
+    backend.speedups = frozenset([COMPILE, GRAPHS])
     return backend
 
 

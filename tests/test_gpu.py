@@ -2,14 +2,14 @@
 
 import pytest
 import torch
-from support import carry_out, cli, identical, plan, tiny_sweep, weights
+from support import ROOT, carry_out, cli, identical, plan, tiny_sweep, weights
 from test_resuming import CASES, stopping_often
 
 import harness
 from harness.learn import runner
 from harness.learn.backend import Backend
 from harness.plan.runs import plan_runs
-from harness.store import Store
+from harness.store import Store, files
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
@@ -53,3 +53,15 @@ def test_results_do_not_depend_on_the_neighbours():
     assert cli("results", sweep, "--store", 1) == cli("results", sweep, "--store", 6)
     for run in plan_runs(harness.load_sweep(sweep)):
         assert identical(weights(run, Store("1")), weights(run, Store("6")))
+
+
+def test_a_failed_capture_costs_neither_the_stage_nor_its_neighbours_their_speed(store):
+    """The plug-in reads a tensor on the host, and draws from torch's own generator."""
+    sweep = tiny_sweep(
+        "method=[reads_the_host, ppo]", "seed=[0, 1]", extra=f"plugins: [{ROOT}/tests/faults.py]"
+    )
+    printed = cli("run", sweep, "--runs-per-device", 2)
+    assert printed.count("without CUDA graphs") == 1 and "capture_end" not in printed
+    for run in plan_runs(harness.load_sweep(sweep)):
+        *_, last = files.read_lines(store.stage(run.stages[0].name).path / "provenance.jsonl")
+        assert ("graphs" in last["path"]) == (run.method == "ppo")

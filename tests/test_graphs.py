@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from harness.learn import graphs
 from harness.learn.backend import Backend
+from harness.learn.speedups import GRAPHS
 from harness.learn.watching import Watched, Watcher
 from harness.plan.runs import plan_runs
 from harness.store import Store
@@ -96,7 +97,7 @@ def captures_that_change_nothing(run, monkeypatch, plugins=()):
         for plugin in plugins:
             store.keep_plugin(plugin.digest, plugin.source)
     plain, capturing = Backend(plain=True), Backend(plain=True)
-    capturing.captures, capturing.compiled, simulated_capture.count = True, lambda function: function, 0
+    capturing.speedups, simulated_capture.count = frozenset([GRAPHS]), 0
     monkeypatch.setattr(graphs, "capture", simulated_capture)
     monkeypatch.setattr(graphs, "WARM_UP_CALLS", 1)
     carry_out([run], straight, plain)

@@ -44,13 +44,13 @@ def frames(count, kind):
     )
 
 
-def assert_agree(kernels, name, x, *convs, tolerance=1e-4, device="cpu"):
+def assert_agree(kernels, name, x, *convs, tolerance=1e-4, device="cpu", **options):
     """An operation's output, and the gradients of its input and its parameters."""
     results = []
     for ops, exact in ((kernels, False), (Operations(torch.float64), True)):
         layers = [copy.deepcopy(layer).to(torch.float64 if exact else device) for layer in convs]
         given = x.detach().to("cpu" if exact else device, ops.dtype if exact or x.requires_grad else x.dtype)
-        output = getattr(ops, name)(given.requires_grad_(x.requires_grad), *layers)
+        output = getattr(ops, name)(given.requires_grad_(x.requires_grad), *layers, **options)
         wanted = [given] * x.requires_grad + [tensor for layer in layers for tensor in layer.parameters()]
         torch.manual_seed(0)
         results.append((output, *torch.autograd.grad(output, wanted, draw(output.shape).to(output))))

@@ -15,6 +15,7 @@ from torch import nn
 
 from harness.learn import impala
 from harness.learn.backend import Backend
+from harness.learn.speedups import SpeedupFailed
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # The interpreter has no bf16 arithmetic, so there fp16 stands in for it.
@@ -31,10 +32,12 @@ def cut_into(programs, patch):
     patch.setattr(launches, "SETTINGS", changed)
 
 
-def check(name, *arguments, programs=256):
+def check(name, *arguments, programs=256, **options):
     with pytest.MonkeyPatch.context() as patch:
         cut_into(programs, patch)
-        output = assert_agree(KERNELS, name, *arguments, tolerance=torch.finfo(HALF).eps, device=DEVICE)
+        output = assert_agree(
+            KERNELS, name, *arguments, tolerance=torch.finfo(HALF).eps, device=DEVICE, **options
+        )
     assert by_our_kernels(output)
 
 
@@ -72,6 +75,20 @@ def test_the_stem(kind, programs):
     check("stem", frames(3, kind), layer, programs=programs)
 
 
+@pytest.mark.parametrize(("count", "side", "programs"), [(3, 84, 1), (2, 84, 256), (5, 11, 256)])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
+def test_the_strided_first_layer(count, side, programs, dtype):
+    torch.manual_seed(0)
+    layer = nn.Conv2d(9, 32, 3, 2).to(HALF).float()
+    check("convolve_frames", torch.randint(256, (count, side, side, 9)).to(dtype), layer, programs=programs)
+
+
+@pytest.mark.parametrize("side", [7, 41])
+def test_convolution_after_a_relu(side):
+    torch.manual_seed(0)
+    check("convolve", images(3, 32, side), conv(32, 32, 0), relu=True)
+
+
 def test_the_whole_network_agrees_with_the_plain_path(backend, monkeypatch):
     torch.manual_seed(0)
     plain, seen = impala.Impala(backend), frames(3, "pixels")
@@ -97,26 +114,26 @@ def out_of_memory(*arguments):
 
 
 @pytest.mark.parametrize("name", ["convolve", "residual", "shrink", "stem"])
-def test_a_kernel_that_fails_its_trial_gives_way_to_torch(name, monkeypatch):
+def test_a_kernel_that_fails_its_trial_is_not_used(name, monkeypatch):
     x = frames(1, "pixels") if name == "stem" else images(1, 16, 8).to(HALF)
     convs = [conv(3 if name == "stem" else 16, 16).to(DEVICE)] * (2 if name == "residual" else 1)
 
     def is_used():
-        trial._passes.cache_clear()
+        trial._problem.cache_clear()
         with torch.autocast(DEVICE, HALF):
             return by_our_kernels(getattr(trial.TriedKernels(HALF), name)(x.to(DEVICE), *convs))
 
-    for fault, message in ((no_bias_gradient, "wrong results"), (out_of_memory, "does not compile")):
-        with monkeypatch.context() as patch, pytest.warns(UserWarning, match=message):
+    for fault, message in ((no_bias_gradient, "wrong results"), (out_of_memory, "OutOfResources")):
+        with monkeypatch.context() as patch, pytest.raises(SpeedupFailed, match=message):
             patch.setattr(gpu, "_add_up", fault)
-            assert not is_used()
+            is_used()
     assert is_used()
 
 
 @pytest.mark.skipif(DEVICE == "cpu" or torch.cuda.get_device_capability()[0] != 9, reason="no H100 or H200")
 @pytest.mark.parametrize("count", [32, 121, 4096])
 def test_on_a_gpu_gradients_repeat_and_frames_ignore_their_batch(count, monkeypatch):
-    monkeypatch.setenv("HARNESS_TRITON", "1")
+    monkeypatch.delenv("HARNESS_TRITON", raising=False)
     net, seen = impala.Impala(Backend(DEVICE)), frames(count, "pixels").to(DEVICE)
     first, second = (torch.autograd.grad(net.packed(seen).sum(), list(net.parameters())) for _ in range(2))
     assert isinstance(net.ops, gpu.GpuKernels) and all(map(torch.equal, first, second))
@@ -128,4 +145,6 @@ def test_the_networks_kernels_compile_for_an_h100_with_tensor_cores_no_atomics_a
     command = [sys.executable, Path(__file__).with_name("compile_kernels.py")]
     result = subprocess.run(command, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]
-    assert len(result.stdout.split()) == 2 * (15 + 15 + 2)  # each layer forward and back, and two unpoolings
+    assert len(result.stdout.split()) == 2 * (
+        2 * (15 + 4) + 2
+    )  # each layer forward and back, and two unpoolings

@@ -11,7 +11,8 @@ from harness.envs.single import StackedEnv, Step
 class Dmc(StackedEnv):
     def __init__(self, game: str, repeat: int, side: int, cuda_index: int | None = None) -> None:
         """`side` is that of the rendered frames, or 0 for states."""
-        rendering.prepare(cuda_index, needed=side > 0)
+        renderer = rendering.prepare(cuda_index, needed=side > 0)
+        self.renderer = renderer if side else None
         from dm_control import suite
 
         domain = "ball_in_cup" if game.startswith("ball_in_cup") else game.partition("_")[0]

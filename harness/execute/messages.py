@@ -24,6 +24,7 @@ class Reply(NamedTuple):
     stage: str
     outcome: Outcome
     detail: str
+    failed_speedup: str | None = None  # which spoilt the device, so that later workers leave it out
 
 
 def usable_cores() -> int:

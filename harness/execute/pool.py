@@ -29,7 +29,7 @@ def seats_per_gpu(cores: int, gpus: int) -> int:
 
 
 class Worker:
-    def __init__(self, store: Store, number: int, plain: bool) -> None:
+    def __init__(self, store: Store, number: int, plain: bool, failed_speedups: set[str]) -> None:
         self.tasks: dict[str, Task] = {}
         self.connection: Connection
         self.connection, theirs = Pipe()
@@ -44,7 +44,7 @@ class Worker:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
             theirs.close()
-        self.send((store, number, plain))
+        self.send((store, number, plain, failed_speedups))
 
     def send(self, message: object) -> None:
         with suppress(OSError):  # a dead worker is noticed when its connection is read
@@ -64,11 +64,12 @@ class Pool:
     def __init__(self, store: Store, runs_per_device: int | None, plain: bool) -> None:
         self._store, self._asked, self._plain = store, runs_per_device, plain
         self.workers: dict[int, Worker] = {}
+        self.failed_speedups: set[str] = set()
         self._seats: list[int] = []  # how many tasks each process may have
         self._machine, self._memory = Greeting(0, 0), 0
 
     def _discover(self) -> None:
-        first = self.workers[0] = Worker(self._store, 0, self._plain)
+        first = self.workers[0] = Worker(self._store, 0, self._plain, self.failed_speedups)
         try:
             self._machine = machine = first.connection.recv()
         except (EOFError, OSError):
@@ -110,7 +111,7 @@ class Pool:
             ):
                 continue
             if number not in self.workers:
-                self.workers[number] = Worker(self._store, number, self._plain)
+                self.workers[number] = Worker(self._store, number, self._plain, self.failed_speedups)
             self.workers[number].tasks[task.stage.name] = task
             self.workers[number].send(task)
             return True

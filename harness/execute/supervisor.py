@@ -115,7 +115,11 @@ class Supervisor:
             if isinstance(message, Reply) and message.outcome is Outcome.WORKER_FAILED:
                 connection.close()  # so its other tasks save their progress, if they can
                 worker.process.wait()
-                self._mourn(number, message.detail)
+                if message.failed_speedup:  # no task is to blame
+                    self.pool.failed_speedups.add(message.failed_speedup)
+                    self.queue[:0] = self.pool.workers.pop(number).tasks.values()
+                else:
+                    self._mourn(number, message.detail)
             elif isinstance(message, Reply):
                 del worker.tasks[message.stage]
                 if message.outcome is Outcome.STORE_FAILED:

@@ -11,18 +11,15 @@ from multiprocessing.connection import Connection
 
 import torch
 
-from harness.errors import InputError, StageError
+from harness.errors import InputError, StageError, describe
 from harness.execute.messages import Greeting, Outcome, Reply, usable_cores
 from harness.learn.backend import Backend, Interrupted
 from harness.learn.graphs import collect_garbage
 from harness.learn.runner import Runner
 from harness.learn.saving import Unreadable
+from harness.learn.speedups import SpeedupFailed, is_device_error
 from harness.plan.tasks import Task
 from harness.store import Store, files
-
-
-def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".strip().partition("\n")[0]
 
 
 def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
@@ -43,11 +40,11 @@ def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
             if files.is_disk_full(error):
                 raise
             folder.log(traceback.format_exc().rstrip())
-            if isinstance(error, torch.AcceleratorError | torch.OutOfMemoryError):
+            if is_device_error(error) or isinstance(error, SpeedupFailed):
                 raise  # a neighbour may be the cause
             backend.wait()  # Triton and cuBLAS report a spoilt device as a plain error, and this does not
-            folder.record_crash(_describe(error))
-            return Outcome.CRASHED, _describe(error)
+            folder.record_crash(describe(error))
+            return Outcome.CRASHED, describe(error)
     return Outcome.DONE, ""
 
 
@@ -61,10 +58,11 @@ def reuse_freed_memory() -> None:
 
 def main() -> None:
     connection = Connection(int(sys.argv[1]))
-    store, number, plain = connection.recv()
+    store, number, plain, failed_speedups = connection.recv()
     reuse_freed_memory()
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     backend = Backend(f"cuda:{number}" if gpus else "cpu", max(1, usable_cores() // max(gpus, 1)), plain)
+    backend = backend.without(*failed_speedups)
     signal.signal(signal.SIGTERM, lambda *_: backend.stop())
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     sending, failed = threading.Lock(), threading.Event()
@@ -72,15 +70,16 @@ def main() -> None:
 
     def do(task: Task) -> None:
         try:
-            outcome, detail = _attempt(task, store, backend)
+            reply = Reply(task.stage.name, *_attempt(task, store, backend))
             collect_garbage()
         except OSError as error:
-            outcome, detail = Outcome.STORE_FAILED, str(error)
+            reply = Reply(task.stage.name, Outcome.STORE_FAILED, str(error))
         except BaseException as error:  # without a reply, the supervisor would wait for ever
-            outcome, detail = Outcome.WORKER_FAILED, _describe(error)
+            speedup = error.speedup if isinstance(error, SpeedupFailed) else None
+            reply = Reply(task.stage.name, Outcome.WORKER_FAILED, describe(error), speedup)
             failed.set()
         with sending, suppress(OSError):
-            connection.send(Reply(task.stage.name, outcome, detail))
+            connection.send(reply)
 
     threads: list[threading.Thread] = []
     with suppress(EOFError, OSError):  # the supervisor is gone

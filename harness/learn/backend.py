@@ -5,6 +5,7 @@ cache; each slice runs on one thread and the results are added in order. That is
 operation, and makes results independent of the number of cores.
 """
 
+import copy
 import math
 import threading
 import time
@@ -17,6 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from harness.learn import speedups
 from harness.learn.graphs import Graphed, only_when_graphed
 from harness.learn.optimiser import flat_gradient
 
@@ -33,9 +35,9 @@ class Backend:
     def __init__(self, device: str = "cpu", cores: int = 1, plain: bool = False) -> None:
         self.device, self.cores, self.plain = torch.device(device), cores, plain
         self.on_gpu = self.device.type == "cuda"
-        self.captures = self.on_gpu and not plain
+        self.speedups = speedups.available(self.device) if self.on_gpu and not plain else frozenset()
         self.dtype = torch.bfloat16 if not plain and self._has_bfloat16() else torch.float32
-        self._stop_asked = math.inf
+        self._stops_asked = [math.inf]  # times, in a list that copies made by `without` share
         self._idle_streams: list[torch.cuda.Stream] = []
         self._urgent_streams: dict[torch.cuda.Stream, torch.cuda.Stream] = {}
         self._choosing_stream = threading.Lock()
@@ -50,6 +52,18 @@ class Backend:
             return torch.cuda.get_device_capability(self.device)[0] >= 8
         return any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
 
+    def without(self, *dropped: str) -> "Backend":
+        """The same device on a slower path. Compiled code runs only inside graphs, so it goes with them."""
+        slower = copy.copy(self)
+        slower.speedups = self.speedups.difference(dropped, [speedups.COMPILE] * (speedups.GRAPHS in dropped))
+        return slower
+
+    @property
+    def path(self) -> str:
+        if self.plain or not self.on_gpu:
+            return "plain" if self.plain else "fast"
+        return "+".join(sorted(self.speedups)) or "eager"
+
     @property
     def name(self) -> str:
         return torch.cuda.get_device_name(self.device) if self.on_gpu else "cpu"
@@ -63,14 +77,14 @@ class Backend:
         return min(8, self.cores) if self.on_gpu and self.cores > 1 else 0
 
     def stop(self) -> None:
-        self._stop_asked = min(self._stop_asked, time.monotonic())
+        self._stops_asked.append(time.monotonic())
 
     @property
     def stopping(self) -> bool:
-        return self._stop_asked < math.inf
+        return min(self._stops_asked) < math.inf
 
     def check(self) -> None:
-        if time.monotonic() > self._stop_asked + GRACE_SECONDS:
+        if time.monotonic() > min(self._stops_asked) + GRACE_SECONDS:
             raise Interrupted
 
     @contextmanager
@@ -129,7 +143,7 @@ class Backend:
         return self.device if fits else torch.device("cpu")
 
     def compiled(self, function: Function) -> Function:
-        if not self.captures:
+        if speedups.COMPILE not in self.speedups:
             return function
         from torch._inductor.decomposition import decompositions
 
@@ -144,7 +158,9 @@ class Backend:
 
     def graphed(self, function: Callable[..., T], branch: Callable[[], Hashable] = tuple) -> Callable[..., T]:
         """`branch` returns the Python values that the work depends on, besides `Watched` attributes."""
-        return Graphed(function, branch, self.check, self.device) if self.captures else function
+        if speedups.GRAPHS not in self.speedups:
+            return function
+        return Graphed(function, branch, self.check, self.device)
 
     def _map(self, function: Callable[..., T], tensors: Sequence[Tensor], size: int | None) -> Iterable[T]:
         def run(*parts: Tensor) -> T:

@@ -4,7 +4,7 @@ import gc
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -12,6 +12,8 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from harness.errors import describe
+from harness.learn.speedups import COMPILE, GRAPHS, SpeedupFailed
 from harness.learn.watching import Watcher
 
 T = TypeVar("T")  # a tensor, or None
@@ -20,6 +22,7 @@ MAX_GRAPHS = 32
 # Compiling patches torch for the whole process, and only one capture may be under way at a time.
 _preparing = threading.RLock()
 _inside = ContextVar("inside_a_graphed_function", default=False)
+_abandoned: list[torch.cuda.CUDAGraph] = []  # torch's allocators still point to a graph whose capture failed
 
 
 @dataclass
@@ -32,7 +35,7 @@ class _Recording:
 
 def capture(function: Callable[[], Any], pool: Any) -> tuple[torch.cuda.CUDAGraph, Any]:
     """`torch.cuda.graph` would first wait for the whole device and free the neighbours' spare memory."""
-    graph = torch.cuda.CUDAGraph()
+    graph, pool = torch.cuda.CUDAGraph(), pool or torch.cuda.graph_pool_handle()
     with ExitStack() as undo:
         gc.disable()  # a collection might free a neighbour's graph, which CUDA forbids while capturing
         undo.callback(gc.enable)
@@ -40,8 +43,27 @@ def capture(function: Callable[[], Any], pool: Any) -> tuple[torch.cuda.CUDAGrap
         torch._C._cuda_clearCublasWorkspaces()
         undo.callback(torch._C._cuda_clearCublasWorkspaces)
         graph.capture_begin(pool, capture_error_mode="thread_local")
-        undo.callback(graph.capture_end)
-        return graph, function()
+        try:
+            output = function()
+            graph.capture_end()
+        except BaseException:
+            _abandon(graph, pool)
+            raise
+        return graph, output
+
+
+def _abandon(graph: torch.cuda.CUDAGraph, pool: Any) -> None:
+    """End a failed capture. That raises too, which must not hide the cause, and skips torch's tidying."""
+    _abandoned.append(graph)
+    with suppress(RuntimeError):
+        graph.capture_end()
+    with suppress(RuntimeError):  # or the allocator would never free memory again
+        torch._C._cuda_endAllocateToPool(torch.cuda.current_device(), pool)
+    with suppress(RuntimeError):  # torch's random generator is usable again only after a whole capture
+        blank = torch.cuda.CUDAGraph()
+        blank.capture_begin(capture_error_mode="thread_local")
+        torch.zeros(1, device="cuda")
+        blank.capture_end()
 
 
 def collect_garbage() -> None:
@@ -85,7 +107,8 @@ class Graphed(Generic[T]):
         if key not in self._recordings:
             self._recordings[key] = _Recording([torch.empty_like(tensor) for tensor in tensors])
             if len(self._recordings) > MAX_GRAPHS:
-                self._recordings.popitem(last=False)
+                with _preparing:  # CUDA forbids freeing a graph during a neighbour's capture
+                    self._recordings.popitem(last=False)
         self._recordings.move_to_end(key)
         recording = self._recordings[key]
         for fixed, tensor in zip(recording.inputs, tensors, strict=True):
@@ -95,10 +118,26 @@ class Graphed(Generic[T]):
                 undo.callback(_inside.reset, _inside.set(True))
                 recording.calls += 1
                 if recording.calls <= WARM_UP_CALLS:
-                    with self._watcher.watching():
-                        return _own(self._function(*recording.inputs))
-                # torch refuses a pool whose graphs are all gone, so it is taken from a living one.
-                pool = next((other.graph.pool() for other in self._recordings.values() if other.graph), None)
-                recording.graph, recording.output = capture(lambda: self._function(*recording.inputs), pool)
+                    return _own(self._warm_up(recording.inputs))
+                recording.graph, recording.output = self._capture(recording.inputs)
         recording.graph.replay()
         return _own(recording.output)
+
+    def _warm_up(self, inputs: list[Tensor]) -> T:
+        try:
+            with self._watcher.watching():
+                return self._function(*inputs)
+        except Exception as error:
+            if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
+                raise SpeedupFailed(COMPILE, describe(error)) from error
+            raise
+
+    def _capture(self, inputs: list[Tensor]) -> tuple[torch.cuda.CUDAGraph, Any]:
+        # torch refuses a pool whose graphs are all gone, so it is taken from a living one.
+        pool = next((other.graph.pool() for other in self._recordings.values() if other.graph), None)
+        try:
+            return capture(lambda: self._function(*inputs), pool)
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:  # the same call has just worked uncaptured
+            raise SpeedupFailed(GRAPHS, describe(error)) from error

@@ -20,8 +20,12 @@ class Operations:
         """From (items, height, width, channels) in 0..255 to channels-last images in 0..1."""
         return (frames / 255).to(self.dtype).permute(0, 3, 1, 2)
 
-    def convolve(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
-        return functional.conv2d(x, conv.weight, conv.bias, padding=conv.padding)
+    def convolve(self, x: Tensor, conv: nn.Conv2d, relu: bool = False) -> Tensor:
+        """With `relu`, the input passes through a ReLU first."""
+        return functional.conv2d(x.relu() if relu else x, conv.weight, conv.bias, conv.stride, conv.padding)
+
+    def convolve_frames(self, frames: Tensor, conv: nn.Conv2d) -> Tensor:
+        return self.convolve(self.images(frames), conv)
 
     def residual(self, x: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
         return self.convolve(self.convolve(x.relu(), first).relu(), second) + x
@@ -39,8 +43,8 @@ def precision(like: Tensor, dtype: torch.dtype) -> torch.autocast:
 
 
 class Conv3x3(nn.Conv2d):
-    def __init__(self, inputs: int, outputs: int, ops: Operations, pad: int = 1) -> None:
-        super().__init__(inputs, outputs, 3, padding=pad)
+    def __init__(self, inputs: int, outputs: int, ops: Operations) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
         self.ops = ops
 
     def forward(self, x: Tensor) -> Tensor:

@@ -26,5 +26,5 @@ def _software() -> dict[str, Any]:
 
 def provenance(backend: Backend) -> dict[str, Any]:
     machine = {"host": platform.node(), "slurm_job": os.environ.get("SLURM_JOB_ID"), "device": backend.name}
-    numerics = {"path": "plain" if backend.plain else "fast", "bfloat16": backend.dtype.itemsize == 2}
+    numerics = {"path": backend.path, "bfloat16": backend.dtype.itemsize == 2}
     return {"time": now()} | machine | numerics | _software()

@@ -2,9 +2,12 @@
 
 import math
 import os
+import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -14,6 +17,7 @@ from harness.errors import StageError
 from harness.learn import saving
 from harness.learn.backend import GRACE_SECONDS, Backend, Interrupted
 from harness.learn.provenance import provenance
+from harness.learn.speedups import SpeedupFailed
 from harness.plan.stages import DISTILLING, Stage
 from harness.plan.tasks import SPARE_WEIGHTS_EVERY, Task
 from harness.store import Store, files
@@ -50,6 +54,11 @@ def build(stage: Stage, store: Store, backend: Backend) -> Any:
     return getattr(import_module(f"harness.learn.{module}"), name)(stage, store, backend)
 
 
+@cache
+def _say_once(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
 class Runner:
     def __init__(self, task: Task, store: Store, backend: Backend) -> None:
         self.task, self.stage, self.store, self.backend = task, task.stage, store, backend
@@ -60,11 +69,24 @@ class Runner:
         """Raises Interrupted after a stop, and Unreadable if the task has to be planned again."""
         self.folder.remove([".*.partial"])
         while missing := self._missing():
-            if self.stage.kind == "eval":
-                self._evaluate(missing)
+            try:
+                (self._evaluate if self.stage.kind == "eval" else self._train)(missing)
+            except SpeedupFailed as failure:
+                self._slow_down(failure)
             else:
-                self._train(missing)
-            self.folder.forgive()
+                self.folder.forgive()
+
+    def _slow_down(self, failure: SpeedupFailed) -> None:
+        """Only this stage slows down, since its own plug-in may be the cause."""
+        if failure.speedup not in self.backend.speedups:  # a plug-in's own use of torch.compile
+            raise failure.__cause__ or failure
+        self.folder.log(f"{traceback.format_exc()}{failure}")
+        _say_once(str(failure))
+        try:
+            self.backend.wait()
+        except RuntimeError:  # the device has faulted, and only a new process can use it again
+            raise failure from None
+        self.backend = self.backend.without(failure.speedup)
 
     def _missing(self) -> list[int]:
         if self.stage.kind == "eval":
@@ -76,12 +98,14 @@ class Runner:
     def _attempt(self, position: int) -> Iterator[Any]:
         self.stage.save(self.store)
         record = provenance(self.backend) | {"from": position}
-        files.append_lines(self.folder.path / "provenance.jsonl", [record])
         self.folder.log(
             f"starting from {position:,} on {record['host']}, {record['device']}, {record['path']}"
         )
         self.folder.remove(["progress.json"])
         with closing(build(self.stage, self.store, self.backend)) as worker:
+            if renderer := getattr(getattr(worker, "env", None), "renderer", None):
+                record["renderer"] = renderer
+            files.append_lines(self.folder.path / "provenance.jsonl", [record])
             yield worker
 
     def _evaluate(self, marks: list[int]) -> None:

@@ -9,7 +9,7 @@ from torch.nn import functional
 from harness.learn.backend import Backend
 from harness.learn.impala import impala_stacks
 from harness.learn.kernels import operations
-from harness.learn.layers import Conv3x3, precision
+from harness.learn.layers import precision
 from harness.sweep.settings import Sac
 
 SIDE, FEATURES, LOG_STD_MAX = 84, 50, 2.0
@@ -35,20 +35,24 @@ def initialise(module: nn.Module, generator: torch.Generator, conv_init: str = "
 def _convolve(convs: "Convs", frames: Tensor) -> Tensor:
     margin = (frames.shape[1] - SIDE) // 2  # RAD renders a larger frame, and acts on its centre
     with precision(frames, convs.ops.dtype):
-        images = convs.ops.images(frames[:, margin : margin + SIDE, margin : margin + SIDE])
-        return convs.layers(images).permute(0, 2, 3, 1).flatten(1)
+        frames, (first, *others) = frames[:, margin : margin + SIDE, margin : margin + SIDE], convs.layers
+        if isinstance(first, nn.Conv2d):  # each ReLU but the last is left to the convolution after it
+            hidden = convs.ops.convolve_frames(frames, first)
+            for layer in others:
+                if isinstance(layer, nn.Conv2d):
+                    hidden = convs.ops.convolve(hidden, layer, relu=True)
+        else:
+            hidden = first(convs.ops.images(frames))
+        return hidden.relu().permute(0, 2, 3, 1).flatten(1)
 
 
 class Convs(nn.Module):
     def __init__(self, name: str, channels: int, backend: Backend) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        side, self.ops = SIDE, operations(backend)
+        side, self.ops = SIDE, operations(backend, suits_triton=name in ("sac_ae", "d4pg"))
         for width, kernel, stride in _CONVS.get(name, ()):
-            if (kernel, stride) == (3, 1):
-                layers += [Conv3x3(channels, width, self.ops, pad=0), nn.ReLU(inplace=True)]
-            else:
-                layers += [nn.Conv2d(channels, width, kernel, stride), nn.ReLU(inplace=True)]
+            layers += [nn.Conv2d(channels, width, kernel, stride), nn.ReLU()]
             channels, side = width, (side - kernel) // stride + 1
         self.layers = nn.Sequential(*layers or (impala_stacks(channels, self.ops), nn.ReLU()))
         self.size = channels * side**2 if layers else 32 * 11**2

@@ -49,28 +49,29 @@ class Kernels(Operations, ABC):
     def stem_backward(self, frames: Tensor, dy: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]: ...
 
     def trusts(self, name: str, x: Tensor, conv: nn.Conv2d) -> bool:
-        """The last word on an operation that fits."""
+        """Whether this operation's kernels passed their self-test on this device."""
         return True
 
     def _takes(self, name: str, x: Tensor, conv: nn.Conv2d) -> bool:
         is_square = x.shape[1:] == (conv.in_channels, x.shape[2], x.shape[2])
         fits = is_square and x.dtype == self.dtype and len(x) > 0 and self.fits(x, conv.weight)
-        return fits and self.trusts(name, x, conv)
+        is_dense_3x3 = (conv.kernel_size, conv.stride) == ((3, 3), (1, 1))
+        return fits and is_dense_3x3 and self.trusts(name, x, conv)
 
-    def convolve(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
-        if not self._takes("convolve", x, conv):
-            return super().convolve(x, conv)
-        return _apply(_Convolution, self, _dense(x), conv.weight, conv.bias, conv.padding[0])
+    def convolve(self, x: Tensor, conv: nn.Conv2d, relu: bool = False) -> Tensor:
+        if not self._takes("convolve_relu" if relu else "convolve", x, conv):
+            return super().convolve(x, conv, relu)
+        return apply(_Convolution, self, _dense(x), conv.weight, conv.bias, conv.padding[0], relu)
 
     def residual(self, x: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
         if not self._takes("residual", x, first):
             return super().residual(x, first, second)
-        return _apply(_Residual, self, _dense(x), first.weight, first.bias, second.weight, second.bias)
+        return apply(_Residual, self, _dense(x), first.weight, first.bias, second.weight, second.bias)
 
     def shrink(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
         if not (x.shape[2] in (4, 8, 16, 32, 64) and self._takes("shrink", x, conv)):
             return super().shrink(x, conv)
-        return _apply(_Shrink, self, _dense(x), conv.weight, conv.bias)
+        return apply(_Shrink, self, _dense(x), conv.weight, conv.bias)
 
     def stem(self, frames: Tensor, conv: nn.Conv2d) -> Tensor:
         is_procgens = (frames.shape[1:], conv.weight.shape, conv.weight.dtype) == (
@@ -81,7 +82,7 @@ class Kernels(Operations, ABC):
         fits = is_procgens and 0 < len(frames) < 2**16  # offsets have 32 bits
         if frames.requires_grad or not (fits and self.trusts("stem", frames, conv)):
             return super().stem(frames, conv)
-        return _apply(_Stem, self, frames.contiguous(), conv.weight, conv.bias)
+        return apply(_Stem, self, frames.contiguous(), conv.weight, conv.bias)
 
 
 def empty_images(like: Tensor, channels: int, side: int, dtype: torch.dtype | None = None) -> Tensor:
@@ -93,13 +94,13 @@ def _dense(images: Tensor) -> Tensor:
     return images.contiguous(memory_format=torch.channels_last)
 
 
-def _incoming(gradient: Tensor) -> Tensor:
+def incoming(gradient: Tensor) -> Tensor:
     if torch.is_grad_enabled():  # autograd would take our gradients for constants, and say nothing
         raise StageError("the fast convolutions have no second derivative (create_graph); run with --plain")
     return _dense(gradient)
 
 
-def _apply(function: Any, *arguments: Any) -> Tensor:
+def apply(function: Any, *arguments: Any) -> Tensor:
     """Acting on a few frames would spend a quarter of its time in autograd's bookkeeping."""
     if torch.is_grad_enabled():
         return function.apply(*arguments)
@@ -108,18 +109,17 @@ def _apply(function: Any, *arguments: Any) -> Tensor:
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, kernels: Kernels, x: Tensor, weight: Tensor, bias: Tensor, pad: int) -> Tensor:
-        context.kernels, context.pad = kernels, pad
+    def forward(
+        context: Any, kernels: Kernels, x: Tensor, weight: Tensor, bias: Tensor, pad: int, relu: bool
+    ) -> Tensor:
+        context.kernels, context.options = kernels, (pad, relu)
         context.save_for_backward(x, weight)
-        return kernels.forward(x, weight, bias, pad, False)
+        return kernels.forward(x, weight, bias, pad, relu)
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
-        return (
-            None,
-            *context.kernels.backward(*context.saved_tensors, _incoming(dy), context.pad, False),
-            None,
-        )
+        gradients = context.kernels.backward(*context.saved_tensors, incoming(dy), *context.options)
+        return None, *gradients, None, None
 
 
 class _Residual(torch.autograd.Function):
@@ -132,7 +132,7 @@ class _Residual(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
-        (x, first, hidden, second), dy = context.saved_tensors, _incoming(dy)
+        (x, first, hidden, second), dy = context.saved_tensors, incoming(dy)
         dhidden, *dsecond = context.kernels.backward(hidden, second, dy, 1, True)
         return None, *context.kernels.backward(x, first, dhidden, 1, True, skip=dy), *dsecond
 
@@ -147,7 +147,7 @@ class _Shrink(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
         (x, weight, winners), kernels = context.saved_tensors, context.kernels
-        return None, *kernels.backward(x, weight, kernels.unpool(_incoming(dy), winners), 1, False)
+        return None, *kernels.backward(x, weight, kernels.unpool(incoming(dy), winners), 1, False)
 
 
 class _Stem(torch.autograd.Function):
@@ -160,4 +160,4 @@ class _Stem(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
         frames, winners = context.saved_tensors
-        return None, None, *context.kernels.stem_backward(frames, _incoming(dy), winners)
+        return None, None, *context.kernels.stem_backward(frames, incoming(dy), winners)

@@ -6,11 +6,19 @@ by side, its lanes, and walks down a strip of rows. Each window that it loads fe
 an input is loaded twice, not nine times.
 """
 
+from typing import Any
+
 import triton
 import triton.language as tl
 
 LANES = tl.constexpr(64)  # the rows of one tensor-core instruction
-kernel = triton.jit(do_not_specialize=["count", "rows"])  # so that one binary serves every batch size
+
+
+def kernel(function: Any) -> Any:
+    jitted = triton.jit(function, do_not_specialize=["count", "rows"])  # one binary serves every batch size
+    # Triton's key depends on which kernel is hashed first. Hashing on import lets processes share a cache.
+    getattr(jitted, "cache_key", None)
+    return jitted
 
 
 @triton.jit

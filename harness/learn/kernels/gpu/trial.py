@@ -4,17 +4,31 @@ NVIDIA's assembler has turned correct kernels into wrong ones, and each release 
 One binary serves every batch size, so a trial on three images runs the code that training will.
 """
 
-import warnings
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from triton import TritonError
 
+from harness.errors import describe
 from harness.learn.kernels.gpu import GpuKernels
 from harness.learn.layers import Operations
+from harness.learn.speedups import TRITON, SpeedupFailed
 
 TOLERANCE = 0.02  # of each result's norm; rounding to bf16 makes about a tenth of that
+_READ_FRAMES = ("stem", "convolve_frames")
+
+
+class Case(NamedTuple):
+    """All that decides which binaries an operation runs."""
+
+    name: str
+    image: torch.Size
+    dtype: torch.dtype
+    device: torch.device
+    weight: torch.Size
+    stride: int
+    pad: int
 
 
 def _draw(*shape: int, seed: int) -> Tensor:
@@ -24,44 +38,44 @@ def _draw(*shape: int, seed: int) -> Tensor:
 
 @torch.enable_grad()
 @torch.autocast("cpu", enabled=False)
-def _results(ops: Operations, name: str, x: Tensor, weight: torch.Size, pad: int) -> list[Tensor]:
-    convs = nn.ModuleList(
-        nn.Conv2d(weight[1], weight[0], 3, padding=pad) for _ in range(2 if name == "residual" else 1)
-    )
-    for seed, parameter in enumerate(convs.parameters(), 2):
+def _results(ops: Operations, case: Case, x: Tensor) -> list[Tensor]:
+    outputs, inputs = case.weight[:2]
+    convs = [
+        nn.Conv2d(inputs, outputs, 3, case.stride, case.pad) for _ in range(1 + (case.name == "residual"))
+    ]
+    parameters = [parameter for conv in convs for parameter in conv.parameters()]
+    for seed, parameter in enumerate(parameters, 2):
         parameter.data = _draw(*parameter.shape, seed=seed).to(x.device)
-    sources = [*convs.parameters(), *([] if name == "stem" else [x.requires_grad_()])]
-    y = getattr(ops, name)(x, *convs)
+    sources = [*parameters, *([] if case.name in _READ_FRAMES else [x.requires_grad_()])]
+    y = (
+        ops.convolve(x, convs[0], relu=True)
+        if case.name == "convolve_relu"
+        else getattr(ops, case.name)(x, *convs)
+    )
     gradients = torch.autograd.grad(y, sources, _draw(*y.shape, seed=1).to(y))
     return [result.detach().float().cpu() for result in (y, *gradients)]
 
 
 @cache
-def _passes(
-    half: torch.dtype,
-    name: str,
-    image: torch.Size,
-    dtype: torch.dtype,
-    device: torch.device,
-    weight: torch.Size,
-    pad: int,
-) -> bool:
-    x = _draw(3, *image, seed=0)
-    x = x * 64 + 128 if name == "stem" else x
-    expected = _results(Operations(torch.float32), name, x.clone(), weight, pad)
+def _problem(half: torch.dtype, case: Case) -> str | None:
+    x = _draw(3, *case.image, seed=0)
+    x = x * 64 + 128 if case.name in _READ_FRAMES else x
+    expected = _results(Operations(torch.float32), case, x.clone())
     try:
-        found = _results(GpuKernels(half), name, x.to(device, dtype), weight, pad)
-        if all((a - b).norm() <= TOLERANCE * b.norm() for a, b in zip(found, expected, strict=True)):
-            return True
-        problem = "gives wrong results"
-    except TritonError as error:
-        problem = f"does not compile ({type(error).__name__})"
-    warnings.warn(
-        f"Triton's {name} on {tuple(image)} {problem} here, so torch's takes its place", stacklevel=1
-    )
-    return False
+        found = _results(GpuKernels(half), case, x.to(case.device, case.dtype))
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # from Triton, the C compiler, the assembler or the device
+        return describe(error)
+    agree = all((a - b).norm() <= TOLERANCE * b.norm() for a, b in zip(found, expected, strict=True))
+    return None if agree else f"wrong results from {case.name} on {tuple(case.image)}"
 
 
 class TriedKernels(GpuKernels):
     def trusts(self, name: str, x: Tensor, conv: nn.Conv2d) -> bool:
-        return _passes(self.dtype, name, x.shape[1:], x.dtype, x.device, conv.weight.shape, conv.padding[0])
+        case = Case(
+            name, x.shape[1:], x.dtype, x.device, conv.weight.shape, conv.stride[0], int(conv.padding[0])
+        )
+        if problem := _problem(self.dtype, case):
+            raise SpeedupFailed(TRITON, problem)
+        return True
