@@ -5,11 +5,13 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
 
 import torch
 
 from harness import Method, register
+from harness.learn.speedups import TRITON, SpeedupFailed
 
 
 @register("faulty")
@@ -72,3 +74,19 @@ class ReadsTheHost(Method):
 
     def loss(self, batch):
         return super().loss(batch) * (1 + 0 * torch.rand(1, device=batch.frames.device).item())
+
+
+@register("bad_kernel")
+class BadKernel(Method):
+    """Spoils the device as a miscompiled kernel does, unless its worker was told to leave Triton out."""
+
+    augments = False
+
+    def setup(self):
+        stack = traceback.walk_stack(sys._current_frames()[threading.main_thread().ident])
+        if not any(TRITON in frame.f_locals.get("failed_speedups", ()) for frame, _ in stack):
+            self.context.backend.speedups, self.context.backend.wait = frozenset([TRITON]), self.fault
+            raise SpeedupFailed(TRITON, "an illegal memory access")
+
+    def fault(self):
+        raise torch.AcceleratorError("CUDA error: made up")

@@ -52,9 +52,11 @@ def plan(
         ("Training stages", f"{plan.stages:,}: {plan.shared_stages:,} shared, {plan.stages_left:,} left"),
         ("Steps without sharing", f"{plan.env_steps_unshared:,}"),
         ("Evaluations left", f"{plan.evaluations_left:,}"),
-        *((f"Time on {name}", f"about {duration(3600 * hours)}") for name, hours in plan.hours.items()),
-        ("Disk", f"about {size(plan.disk_bytes)} more"),
     ]
+    for name, hours in plan.hours.items():
+        source = ", at this store's rates" if name in plan.measured_devices else ""
+        rows.append((f"Time on {name}", f"about {duration(3600 * hours)}{source}"))
+    rows.append(("Disk", f"about {size(plan.disk_bytes)} more"))
     show_grid([loaded.name, ""], rows, left=2)
     out.print(
         "GPU times rest on a prototype's rates, and have not been measured with this code.", style="dim"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 class Greeting(NamedTuple):
     gpus: int  # on the whole machine
     memory: int  # of the worker's GPU
+    device: str  # its label
 
 
 class Outcome(Enum):
@@ -23,7 +24,8 @@ class Outcome(Enum):
 class Reply(NamedTuple):
     stage: str
     outcome: Outcome
-    detail: str
+    detail: str = ""
+    timed: tuple[int, float] = (0, 0.0)  # steps, updates or evaluations, and the seconds that they took
     failed_speedup: str | None = None  # which spoilt the device, so that later workers leave it out
 
 

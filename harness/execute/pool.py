@@ -3,14 +3,16 @@
 import os
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 from harness import shipped
 from harness.errors import StageError
-from harness.execute.messages import Greeting, usable_cores, usable_memory
+from harness.execute.messages import Greeting, Reply, usable_cores, usable_memory
 from harness.plan.costs import memory_bytes
+from harness.plan.rates import record_rate
 from harness.plan.tasks import Task
 from harness.store import Store
 
@@ -31,6 +33,7 @@ def seats_per_gpu(cores: int, gpus: int) -> int:
 class Worker:
     def __init__(self, store: Store, number: int, plain: bool, failed_speedups: set[str]) -> None:
         self.tasks: dict[str, Task] = {}
+        self.device = ""  # its label, once it has greeted
         self.connection: Connection
         self.connection, theirs = Pipe()
         command = shipped.python_command("harness.execute.worker", "main()")
@@ -66,7 +69,10 @@ class Pool:
         self.workers: dict[int, Worker] = {}
         self.failed_speedups: set[str] = set()
         self._seats: list[int] = []  # how many tasks each process may have
-        self._machine, self._memory = Greeting(0, 0), 0
+        self._machine, self._memory = Greeting(0, 0, ""), 0
+        # For each running task: the seconds since it started, and its share of the device in those.
+        self._usage: dict[str, tuple[float, float]] = {}
+        self._counted_at = time.monotonic()
 
     def _discover(self) -> None:
         first = self.workers[0] = Worker(self._store, 0, self._plain, self.failed_speedups)
@@ -74,6 +80,7 @@ class Pool:
             self._machine = machine = first.connection.recv()
         except (EOFError, OSError):
             raise StageError(f"at start-up, {first.cause_of_death()}; `harness doctor` may say why") from None
+        first.device = machine.device
         self._memory, cores = machine.memory or usable_memory(), usable_cores()
         if machine.gpus:
             self._seats = [self._asked or seats_per_gpu(cores, machine.gpus)] * machine.gpus
@@ -112,10 +119,27 @@ class Pool:
                 continue
             if number not in self.workers:
                 self.workers[number] = Worker(self._store, number, self._plain, self.failed_speedups)
+            self._count_usage()
+            self._usage[task.stage.name] = 0, 0
             self.workers[number].tasks[task.stage.name] = task
             self.workers[number].send(task)
             return True
         return False
+
+    def _count_usage(self) -> None:
+        """Tasks share their device equally: a GPU with their worker's others, and the CPU with all others."""
+        seconds, self._counted_at = time.monotonic() - self._counted_at, time.monotonic()
+        for worker in self.workers.values():
+            sharing = len(worker.tasks if self._machine.gpus else self.running)
+            for name in worker.tasks:
+                whole, share = self._usage[name]
+                self._usage[name] = whole + seconds, share + seconds / sharing
+
+    def finish(self, worker: Worker, reply: Reply) -> None:
+        self._count_usage()
+        task, (whole, share) = worker.tasks.pop(reply.stage), self._usage.pop(reply.stage)
+        with suppress(OSError):  # a full disk is reported by the work that needs it
+            record_rate(self._store, worker.device, task.stage, *reply.timed, runs=whole / share)
 
     def close(self) -> None:
         """Workers save their progress and leave once their connection closes."""

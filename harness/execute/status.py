@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.execute.slurm import commands, jobs
 from harness.execute.slurm.commands import Job, SlurmError
 from harness.plan import costs
+from harness.plan.rates import estimator_for
 from harness.plan.stages import Run
 from harness.plan.tasks import Survey, Task
 from harness.store import Store
@@ -111,9 +112,11 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
     survey, status = Survey(runs, store), Status([], activity)
     left: dict[Task, float] = {}
     failures: dict[Task, str] = {}
-    running, pace = set(), 0.0
+    amounts: dict[Task, int] = {}
+    paces: dict[Task, float] = {}
+    running, device = set(), costs.TWO_CORES.name
     for task in survey.tasks:
-        amount, unit = task.amount, costs.unit_seconds(task.stage)
+        amount = task.amount
         if task.stage.name in survey.existing:
             folder = store.stage(task.stage.name)
             if folder.is_claimed():
@@ -121,10 +124,10 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
                 running.add(task)
                 if progress:
                     amount = max(0, min(amount, task.end - progress["position"]))
-                    pace += progress["per_second"] * unit
+                    paces[task], device = progress["per_second"], progress.get("device", device)
             elif cause := folder.failure():
                 failures[task] = cause
-        left[task] = amount * unit
+        amounts[task], left[task] = amount, amount * costs.unit_seconds(task.stage)
 
     crashes = _crashes(store, activity) if survey.tasks else {}
     for run in runs:
@@ -144,7 +147,14 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
         status.runs.append(RunStatus(run, state, sum(left[task] for task in needs), cause))
     if left:
         status.progress = max(0.0, 1 - sum(left.values()) / costs.whole_seconds(runs))
-        status.seconds_left = sum(left.values()) / pace if pace else None
+    if paces:
+        # The device's rates weigh the kinds of work against each other, and the running stages set the pace.
+        estimator = estimator_for(device, store)
+        work, pace = (
+            sum(units * estimator.unit_seconds(task.stage) for task, units in each.items())
+            for each in (amounts, paces)
+        )
+        status.seconds_left = work / pace
     return status
 
 

@@ -14,7 +14,7 @@ from multiprocessing.connection import wait
 from typing import Any, Protocol
 
 from harness.errors import StageError
-from harness.execute.messages import Outcome, Reply
+from harness.execute.messages import Greeting, Outcome
 from harness.execute.pool import Pool
 from harness.plan.stages import Run
 from harness.plan.tasks import Survey, Task
@@ -96,6 +96,7 @@ class Supervisor:
                 elsewhere = True
             elif self.pool.start(task, self._loners):
                 started.add(task)
+                running[task.stage.name] = task  # after a worker's death, the queue may hold its stages twice
                 self.is_waiting = False
             else:
                 break  # it needs more room, and later tasks must not keep taking that
@@ -112,7 +113,9 @@ class Supervisor:
             except (EOFError, OSError):
                 self._mourn(number, worker.cause_of_death())
                 continue
-            if isinstance(message, Reply) and message.outcome is Outcome.WORKER_FAILED:
+            if isinstance(message, Greeting):
+                worker.device = message.device
+            elif message.outcome is Outcome.WORKER_FAILED:
                 connection.close()  # so its other tasks save their progress, if they can
                 worker.process.wait()
                 if message.failed_speedup:  # no task is to blame
@@ -120,8 +123,8 @@ class Supervisor:
                     self.queue[:0] = self.pool.workers.pop(number).tasks.values()
                 else:
                     self._mourn(number, message.detail)
-            elif isinstance(message, Reply):
-                del worker.tasks[message.stage]
+            else:
+                self.pool.finish(worker, message)
                 if message.outcome is Outcome.STORE_FAILED:
                     raise StageError(
                         f"cannot write to {self.store.root}: {message.detail}. Finished work is safe; "

@@ -22,20 +22,21 @@ from harness.plan.tasks import Task
 from harness.store import Store, files
 
 
-def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
-    folder = store.stage(task.stage.name)
+def _attempt(task: Task, store: Store, backend: Backend) -> Reply:
+    name, runner = task.stage.name, Runner(task, store, backend)
+    folder = store.stage(name)
     with folder.claim() as claimed:
         if not claimed or folder.failure():
-            return Outcome.ELSEWHERE, ""
+            return Reply(name, Outcome.ELSEWHERE)
         try:
             with backend.own_stream():
-                Runner(task, store, backend).run()
+                runner.run()
         except Interrupted:
             folder.log("stopped")
-            return Outcome.STOPPED, ""
+            return Reply(name, Outcome.STOPPED)
         except (StageError, InputError) as error:
             folder.record_crash(str(error), final=not isinstance(error, Unreadable))
-            return Outcome.CRASHED, str(error)
+            return Reply(name, Outcome.CRASHED, str(error))
         except (Exception, SystemExit) as error:
             if files.is_disk_full(error):
                 raise
@@ -44,8 +45,8 @@ def _attempt(task: Task, store: Store, backend: Backend) -> tuple[Outcome, str]:
                 raise  # a neighbour may be the cause
             backend.wait()  # Triton and cuBLAS report a spoilt device as a plain error, and this does not
             folder.record_crash(describe(error))
-            return Outcome.CRASHED, describe(error)
-    return Outcome.DONE, ""
+            return Reply(name, Outcome.CRASHED, describe(error))
+    return Reply(name, Outcome.DONE, timed=(runner.units_timed, runner.seconds_timed))
 
 
 def reuse_freed_memory() -> None:
@@ -70,13 +71,13 @@ def main() -> None:
 
     def do(task: Task) -> None:
         try:
-            reply = Reply(task.stage.name, *_attempt(task, store, backend))
+            reply = _attempt(task, store, backend)
             collect_garbage()
         except OSError as error:
             reply = Reply(task.stage.name, Outcome.STORE_FAILED, str(error))
         except BaseException as error:  # without a reply, the supervisor would wait for ever
             speedup = error.speedup if isinstance(error, SpeedupFailed) else None
-            reply = Reply(task.stage.name, Outcome.WORKER_FAILED, describe(error), speedup)
+            reply = Reply(task.stage.name, Outcome.WORKER_FAILED, describe(error), failed_speedup=speedup)
             failed.set()
         with sending, suppress(OSError):
             connection.send(reply)
@@ -84,7 +85,7 @@ def main() -> None:
     threads: list[threading.Thread] = []
     with suppress(EOFError, OSError):  # the supervisor is gone
         memory = torch.cuda.get_device_properties(number).total_memory if gpus else 0
-        connection.send(Greeting(gpus, memory))
+        connection.send(Greeting(gpus, memory, backend.label))
         while task := connection.recv():
             threads = [*filter(threading.Thread.is_alive, threads), threading.Thread(target=do, args=(task,))]
             threads[-1].start()

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,7 +51,7 @@ class Backend:
     def _has_bfloat16(self) -> bool:
         if self.on_gpu:
             return torch.cuda.get_device_capability(self.device)[0] >= 8
-        return any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+        return not {"avx512_bf16", "amx_bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
 
     def without(self, *dropped: str) -> "Backend":
         """The same device on a slower path. Compiled code runs only inside graphs, so it goes with them."""
@@ -67,6 +68,12 @@ class Backend:
     @property
     def name(self) -> str:
         return torch.cuda.get_device_name(self.device) if self.on_gpu else "cpu"
+
+    @property
+    def label(self) -> str:
+        """The kind of device, under which a store keeps the rates that it has measured."""
+        kind = f"one {self.name}" if self.on_gpu else f"{self.cores} CPU core{'s' * (self.cores > 1)}"
+        return kind + " with --plain" * self.plain
 
     @property
     def engine_threads(self) -> int:
@@ -151,8 +158,9 @@ class Backend:
         torch._functorch.config.donated_buffer = False  # PAGrad goes backward twice
         # This entry scatters pooling's gradient with atomic sums. Without it, each pixel gathers its own.
         decompositions.pop(torch.ops.aten.max_pool2d_with_indices_backward.default, None)
-        # Or timings would choose the order of sums. Each compilation resets the global setting of this name.
-        options: dict[str, Any] = {"deterministic": True}
+        # Autotuning picks reduction orders by timing, which makes runs differ. Each compilation resets the
+        # global setting of this name, and torch before 2.10 has none.
+        options = {name: True for name in ["deterministic"] if hasattr(torch._inductor.config, name)}
         compiled = torch.compile(function, dynamic=False, options=options)
         return only_when_graphed(compiled, function)  # type: ignore[return-value]
 

@@ -64,6 +64,7 @@ class Runner:
         self.task, self.stage, self.store, self.backend = task, task.stage, store, backend
         self.folder = store.stage(task.stage.name)
         self._saved_at = self._seconds_to_save = 0.0
+        self.units_timed, self.seconds_timed, self._is_warm = 0, 0.0, False
 
     def run(self) -> None:
         """Raises Interrupted after a stop, and Unreadable if the task has to be planned again."""
@@ -102,11 +103,20 @@ class Runner:
             f"starting from {position:,} on {record['host']}, {record['device']}, {record['path']}"
         )
         self.folder.remove(["progress.json"])
+        self._is_warm = self.stage.kind == "eval"
         with closing(build(self.stage, self.store, self.backend)) as worker:
             if renderer := getattr(getattr(worker, "env", None), "renderer", None):
                 record["renderer"] = renderer
             files.append_lines(self.folder.path / "provenance.jsonl", [record])
             yield worker
+
+    def _time(self, units: int, seconds: float) -> float:
+        """Returns the mean rate so far. A learner's first iteration compiles, so it is left out of that."""
+        if not self._is_warm:
+            self._is_warm = True
+            return units / seconds
+        self.units_timed, self.seconds_timed = self.units_timed + units, self.seconds_timed + seconds
+        return self.units_timed / self.seconds_timed
 
     def _evaluate(self, marks: list[int]) -> None:
         with self._attempt(marks[0]) as evaluator:
@@ -114,7 +124,9 @@ class Runner:
                 evaluator.net.load_state_dict(
                     saving.load_weights(self.store.stage(self.stage.source.name), mark)
                 )
+                began = time.monotonic()
                 result = evaluator.score()
+                self._time(1, time.monotonic() - began)
                 self.folder.add_score(mark, result)
                 self.folder.log(f"at {mark:,}: {result['score']:.4g} over {result['episodes']} episodes")
 
@@ -166,7 +178,7 @@ class Runner:
                     raise StageError(f"the {name} became {value} at {position:,}; try a lower learning rate")
             if metrics:
                 self.folder.add_metrics({"step": position, **metrics, "time": round(time.time(), 3)})
-            self.folder.report_progress(position, (position - before) / seconds)
+            self.folder.report_progress(position, self._time(position - before, seconds), self.backend.label)
 
             if position == mark:
                 return

@@ -89,8 +89,8 @@ def unit_seconds(stage: Stage, machine: Machine = TWO_CORES) -> float:
     return spec["episodes"] * 1000 / trained["sac"]["action_repeat"] * machine.render
 
 
-def seconds(tasks: Iterable[Task], machine: Machine = TWO_CORES) -> float:
-    return sum(task.amount * unit_seconds(task.stage, machine) for task in tasks)
+def seconds(tasks: Iterable[Task]) -> float:
+    return sum(task.amount * unit_seconds(task.stage) for task in tasks)
 
 
 def whole_seconds(runs: Iterable[Run]) -> float:

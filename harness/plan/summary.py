@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness import games
 from harness.plan import costs
+from harness.plan.rates import Estimator, measured_estimators
 from harness.plan.stages import DISTILLING, Run
 from harness.plan.tasks import Survey
 from harness.store import Store
@@ -30,6 +31,7 @@ class Summary:
     distillation_updates: int
     disk_bytes: int
     hours: dict[str, float]
+    measured_devices: list[str]  # those of `hours` whose rates this store has measured
     benchmarks: dict[str, BenchmarkSummary]
 
 
@@ -49,6 +51,8 @@ def summarise(runs: list[Run], store: Store) -> Summary:
         own.runs += 1
         own.env_steps += sum(training[s].env_steps for s in run.stages if s in training and s not in users)
         users.update(run.stages)
+    measured = measured_estimators(store)
+    estimators = {machine.name: Estimator(machine) for machine in (costs.H100, costs.TWO_CORES)} | measured
     return Summary(
         runs=len(runs),
         runs_done=sum(not needs for needs in survey.needs.values()),
@@ -60,6 +64,7 @@ def summarise(runs: list[Run], store: Store) -> Summary:
         env_steps_unshared=sum(map(_steps_alone, runs)),
         distillation_updates=sum(task.amount for stage, task in training.items() if stage.kind in DISTILLING),
         disk_bytes=round(sum(map(costs.disk_bytes, survey.tasks))),
-        hours={m.name: costs.seconds(survey.tasks, m) / 3600 for m in (costs.H100, costs.TWO_CORES)},
+        hours={name: estimator.seconds(survey.tasks) / 3600 for name, estimator in estimators.items()},
+        measured_devices=list(measured),
         benchmarks=benchmarks,
     )

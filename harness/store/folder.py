@@ -88,8 +88,9 @@ class StageFolder:
         path = self.path / "log.txt"
         return path.read_text("utf-8", "replace") if path.exists() else ""
 
-    def report_progress(self, position: int, per_second: float) -> None:
-        files.write_json(self.path / "progress.json", {"position": position, "per_second": per_second}, False)
+    def report_progress(self, position: int, per_second: float, device: str) -> None:
+        record = {"position": position, "per_second": per_second, "device": device}
+        files.write_json(self.path / "progress.json", record, durable=False)
 
     def progress(self) -> dict[str, Any] | None:
         return files.read_json(self.path / "progress.json")
