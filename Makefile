@@ -1,5 +1,7 @@
 # `make demo` and `make test` set up .venv by themselves. PYTHON names the interpreter to build it from.
 BIN := .venv/bin
+# The tests run against this release of torch. The README says which suits an older NVIDIA driver.
+TORCH ?= 2.13.0
 
 .PHONY: demo test lint bench gpu-check
 demo: .venv/installed
@@ -21,9 +23,8 @@ bench: .venv/installed
 gpu-check: .venv/installed
 	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
-# The tests run against this release of torch; the package also accepts later ones.
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || { python=$$(scripts/find-python $(or $(PYTHON),python3 3.12 3.11 3.10)) && "$$python" -m venv .venv; }
 	$(BIN)/python -m pip install --quiet --upgrade pip
-	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet torch==$(TORCH) --editable '.[dev]'
 	touch $@

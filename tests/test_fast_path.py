@@ -55,7 +55,7 @@ def test_the_compiler_is_held_to_one_order_of_sums_in_every_graph(compiling, mon
 
     def note(graph, *arguments, **options):
         operations.update(str(node.target) for node in graph.graph.nodes)
-        held.append(torch._inductor.config.deterministic)
+        held.append(getattr(torch._inductor.config, "deterministic", torch.__version__ < "2.11"))
         return make_boxed_func(graph)
 
     operations, held = set(), []

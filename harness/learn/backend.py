@@ -159,7 +159,7 @@ class Backend:
         # This entry scatters pooling's gradient with atomic sums. Without it, each pixel gathers its own.
         decompositions.pop(torch.ops.aten.max_pool2d_with_indices_backward.default, None)
         # Autotuning picks reduction orders by timing, which makes runs differ. Each compilation resets the
-        # global setting of this name, and torch before 2.10 has none.
+        # global setting of this name, and torch 2.8 has none.
         options = {name: True for name in ["deterministic"] if hasattr(torch._inductor.config, name)}
         compiled = torch.compile(function, dynamic=False, options=options)
         return only_when_graphed(compiled, function)  # type: ignore[return-value]
