@@ -160,7 +160,7 @@ class Backend:
         decompositions.pop(torch.ops.aten.max_pool2d_with_indices_backward.default, None)
         # Autotuning picks reduction orders by timing, which makes runs differ. Each compilation resets the
         # global setting of this name, and torch 2.8 has none.
-        options = {name: True for name in ["deterministic"] if hasattr(torch._inductor.config, name)}
+        options: Any = {name: True for name in ["deterministic"] if hasattr(torch._inductor.config, name)}
         compiled = torch.compile(function, dynamic=False, options=options)
         return only_when_graphed(compiled, function)  # type: ignore[return-value]
 
