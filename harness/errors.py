@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 
 class InputError(ValueError):
@@ -18,16 +18,23 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_+-]", "", name).lower()
 
 
-def choose(name: object, choices: Collection[str], what: str) -> str:
-    """Return the choice that `name` spells, or raise an error that offers the nearest one."""
+def _nearest(text: str, choices: Collection[str]) -> list[str]:
+    folded = {fold(choice): choice for choice in choices}
+    return [folded[match] for match in difflib.get_close_matches(fold(text), folded, n=1, cutoff=0.7)]
+
+
+def choose(
+    name: object, choices: Collection[str], what: str, suggest: Callable[[str], list[str]] = lambda text: []
+) -> str:
+    """Return the choice that `name` spells, or raise an error that offers a likely one."""
     if isinstance(name, str) and name in choices:
         return name
     folded = {fold(choice): choice for choice in choices}
     text = str(name)[:200]
     if fold(text) in folded:
         return folded[fold(text)]
-    nearest = difflib.get_close_matches(fold(text), folded, n=1, cutoff=0)
-    hint = f"; did you mean '{folded[nearest[0]]}'?" if nearest else "."
+    offers = suggest(text) or _nearest(text, choices)
+    hint = f"; did you mean {' or '.join(map(repr, offers))}?" if offers else "."
     listing = f" Choices: {', '.join(choices)}." if 1 < len(choices) <= 30 else ""
     raise InputError(f"unknown {what} '{text}'{hint}{listing}")
 

@@ -44,6 +44,27 @@ SPLITS = ("train", "test_bg", "test_lv")
 LEVEL_LIMIT = 2**31 - 1
 LEVEL_BLOCK = 2**30  # test_lv ends this far past the first training level, so tuning can have the other half
 
+# The scores that count as 0 and 1 in easy mode, as in Procgen's code and rliable. Some papers use a minimum
+# of 3 for Jumper and Leaper.
+PROCGEN_RANGES: dict[str, tuple[float, float]] = {
+    "bigfish": (1, 40),
+    "bossfight": (0.5, 13),
+    "caveflyer": (3.5, 12),
+    "chaser": (0.5, 13),
+    "climber": (2, 12.6),
+    "coinrun": (5, 10),
+    "dodgeball": (1.5, 19),
+    "fruitbot": (-1.5, 32.4),
+    "heist": (3.5, 10),
+    "jumper": (1, 10),
+    "leaper": (1.5, 10),
+    "maze": (5, 10),
+    "miner": (1.5, 13),
+    "ninja": (3.5, 10),
+    "plunder": (4.5, 30),
+    "starpilot": (2.5, 64),
+}
+
 ACTION_REPEATS = {
     "ball_in_cup_catch": 4,
     "cartpole_swingup": 8,

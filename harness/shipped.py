@@ -32,6 +32,11 @@ def _is_shipped(name: str | Path, folder: str) -> bool:
     return any(path.stem == name for path in (ROOT / folder).rglob("*.yaml"))
 
 
+def is_ours(path: Path) -> bool:
+    """Whether a sweep or a declaration came with the package."""
+    return any(path.is_relative_to(ROOT / folder) for folder in ("sweeps", "paper_tables"))
+
+
 def source_files() -> list[Path]:
     return sorted(PACKAGE.rglob("*.py"))
 

@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from support import TINY, carry_out, cli, plan
+from support import TINY, carry_out, cli, invent_scores, plan
 
+from harness import load_sweep
+from harness.plan.runs import plan_runs
 from harness.plan.tasks import Survey
 
 
@@ -53,6 +55,16 @@ def test_the_oracle_is_scored_on_its_own_backgrounds():
     assert run.finals[0].stage is run.finals[1].stage and run.stages[0].spec["world"]["mode"] == "easybg-test"
 
 
+@pytest.mark.parametrize(
+    "later", [("method=exda", "exda.teacher=rad"), ("method=drac", "start.method=rad", "start.steps=20M")]
+)
+def test_a_frozen_kernel_rad_is_evaluated_alike_alone_and_at_the_start_of_another_run(later):
+    common = ("augmentation=random_conv", "randnet.kernel=frozen", "eval.curves=train")
+    [alone], [begun] = plan(*common, "method=rad"), plan(*common, *later)
+    assert begun.curves[0].stage.name == alone.curves[0].stage.name
+    assert begun.curves[0].stage.spec["policy"] == {"mode": "frozen"}
+
+
 def test_the_paper_needs_the_counted_runs_and_steps():
     """Counted by hand: 2,305 runs and 37.31B steps. Figure 9 scores 5 ExDA runs a second way, and ExDrAC
     plays 5M steps where that count has 0.5M."""
@@ -76,7 +88,8 @@ def test_a_later_sweep_needs_only_what_is_new(store, backend):
 
 
 @pytest.mark.parametrize("command", ["plan paper", "status paper", "results demo", "report demo"])
-def test_looking_imports_neither_torch_nor_a_simulator(command):
+def test_looking_imports_neither_torch_nor_a_simulator(command, store):
+    invent_scores(plan_runs(load_sweep("demo")), store, lambda *_: 1.0)
     result = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "harness", *command.split()],
         capture_output=True,

@@ -12,47 +12,16 @@ from urllib.parse import unquote
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
+from scores import dataset, shipped, shown
 from support import ROOT, TINY, TINY_SAC, cli, invent_scores, merged, write
 
-from harness import InputError, load_sweep
+from harness import load_sweep
 from harness.plan.runs import plan_runs
-from harness.report import formats, scorecard, statistics
-from harness.report.cells import Cells, Sample, mean_ratio
-from harness.report.dataset import Dataset
-from harness.report.declaration import Column, load_declaration
+from harness.report.cells import Cells
+from harness.report.declaration import Column
 from harness.report.overview import overview
-from harness.report.spreadsheet import read_results
+from harness.report.scales import mean_over_games
 from harness.report.tables import build_table
-from harness.sweep.catalog import Catalog
-
-HEADER = "game,mode,method,augmentation,seed,split,score,settings\n"
-
-
-def shipped(name):
-    return load_declaration(next((ROOT / "paper_tables").rglob(f"{name}.yaml")), Catalog())
-
-
-def dataset(*lines):
-    """Each line is: game, method, its settings, then one training score per seed, with crop in easybg."""
-    text = "".join(
-        f"{game},easybg,{method},{'none' if method == 'ppo' else 'crop'},{seed},train,{score},{settings}\n"
-        for game, method, settings, *scores in lines
-        for seed, score in enumerate(scores)
-    )
-    return Dataset.from_rows(read_results(Path(write(HEADER + text, "scores.csv")), Catalog()), Catalog())
-
-
-def shown(table):
-    return {
-        line.labels[-1]: {
-            head: "*" * cell.best + formats.plain_cell(cell)
-            for head, cell in zip(table.heads, line.cells, strict=True)
-        }
-        for line in table.lines
-    }
 
 
 def needs(program):
@@ -75,8 +44,8 @@ def test_the_aggregator_reproduces_the_recomputed_averages():
     for row in rows:
         declaration = shipped(f"table_{int(row['table']):02d}")
         [part] = [part for part in declaration.parts if part.augmentation == row["augmentation"]]
-        pairs = Cells(declaration, None).against_ppo(part, Column("", row["method"]), row["split"])
-        assert len(pairs) == len(part.games) and mean_ratio(pairs) == pytest.approx(
+        pairs = Cells(declaration, None).scaled(part, Column("", row["method"]), row["split"])
+        assert len(pairs) == len(part.games) and mean_over_games(pairs.values()) == pytest.approx(
             float(row["recomputed"]), abs=5.1e-4
         )
     assert len(rows) == 169
@@ -100,14 +69,14 @@ def test_the_published_report_has_every_cell_and_finds_the_errata():
 
 def test_a_table_by_hand():
     data = dataset(
-        ("heist", "ppo", "", 1, 3), ("heist", "inda", "", 4, 6), ("heist", "exda", "", 5.001, 5.001),
+        ("heist", "ppo", "", 1.5, 2.5), ("heist", "inda", "", 4, 6), ("heist", "exda", "", 5.001, 5.001),
         ("maze", "ppo", "", 4, 4), ("maze", "inda", "", 2, ""), ("maze", "exda", "", 8, 4),
         ("chaser", "ppo", "", -1, 1), ("chaser", "inda", "", 3, 3),
     )  # fmt: skip
     table = build_table(Cells(shipped("table_12"), data))
     rows = shown(table)
     assert [rows["Heist"][name] for name in ("PPO", "RAD", "InDA", "ExDA")] == [
-        "2.00 ± 1.41",
+        "2.00 ± 0.71",
         "–",
         "*5.00 ± 1.41",
         "*5.00 ± 0.00",
@@ -118,7 +87,7 @@ def test_a_table_by_hand():
         "1.50 (2/6 games n=1)",
         "*2.00 (2/6 games)",
     ]
-    assert "incomplete" in table.title and "PPO's mean on chaser (train) is 0.00" in " ".join(table.notes)
+    assert "incomplete" in table.title and "PPO scores 0.00 ± 1.41 on Chaser (train)" in " ".join(table.notes)
 
 
 def test_runs_with_different_settings_are_never_pooled():
@@ -130,115 +99,9 @@ def test_runs_with_different_settings_are_never_pooled():
     table = build_table(Cells(shipped("table_12"), data))
     rows, notes = shown(table), " ".join(table.notes)
     assert (rows["Heist"]["InDA"], rows["Maze"]["InDA"], rows["Maze"]["ExDA"]) == ("*4.00", "–", "–")
-    assert "several settings fit" in notes and "ppo.lr=0.1" in notes
+    assert "several settings fit" in notes and "ppo.lr = 0.1 for DrAC" in notes
     rows = shown(build_table(Cells(overview(data)[1], data)))
-    assert (rows["Heist"]["InDA, da.lr=0.1"], rows["Maze"]["ExDA, exda.lr=0.2"]) == ("*8.00", "7.00")
-
-
-def test_each_method_is_divided_by_the_ppo_that_shares_its_settings():
-    data = dataset(
-        *(
-            ("maze", method, f"steps={steps}", score)
-            for method, steps, score in (("ppo", 10, 2), ("ppo", 20, 4), ("rad", 10, 3), ("rad", 20, 5))
-        )
-    )
-    [row] = shown(build_table(Cells(overview(data)[0], data))).values()
-    assert list(row.values()) == ["1.00", "1.00", "*1.50", "1.25"]
-
-
-def test_the_aggregates_by_hand():
-    games = [np.array([0.0, 1, 2, 3]), np.array([4.0, 5, 6, 100])]
-    estimate = statistics.interquartile_mean(games)
-    assert estimate == statistics.interquartile_mean(games) and estimate.value == 3.5
-    assert 2 <= estimate.interval[0] < 3.5 < estimate.interval[1]
-    assert statistics.interquartile_mean([np.zeros(3), np.ones(3)]).interval == (
-        0.5,
-        0.5,
-    )  # games are not resampled
-    share, band = statistics.performance_profile(games, np.array([-1, 2.5, 50]))
-    assert share.tolist() == [1, 5 / 8, 1 / 8] and (band[0] <= share).all() and (share <= band[1]).all()
-
-
-@given(
-    st.lists(st.integers(0, 5), min_size=2, max_size=6), st.lists(st.integers(0, 5), min_size=2, max_size=6)
-)
-def test_probability_of_improvement_is_the_mann_whitney_share(ours, theirs):
-    expected = stats.mannwhitneyu(ours, theirs).statistic / len(ours) / len(theirs)
-    assert statistics.probability_of_improvement([np.array(ours)], [np.array(theirs)]).value == pytest.approx(
-        expected
-    )
-
-
-def test_the_scorecard_and_the_claims():
-    assert scorecard.standard_errors(Sample(9, 3, 1), Sample(4, 8, 4)) == 1  # 5 / sqrt(9 + 16)
-    games = shipped("table_13").parts[0].games
-
-    def verdicts(inda, settings=""):
-        data = dataset(
-            *(
-                (game, *line)
-                for game in games
-                for line in (("ppo", settings, 4, 5, 6), ("inda", settings, *inda))
-            )
-        )
-        for seed in (seed for config in data.configs for seed in config.seeds.values()):
-            seed.scores["test_lv"] = seed.scores["train"]
-        return shown(scorecard.claims(data, Catalog()))["InDA with crop lifts test-lv above PPO"][
-            "Verdict"
-        ], data
-
-    cases = [((8, 9, 10), ""), ((1, 2, 3), ""), ((1, 5, 10), ""), ((8, 9), ""), ((8, 9, 10), "steps=100")]
-    assert [verdicts(*case)[0] for case in cases] == ["supported", "contradicted", *["not enough data"] * 3]
-    card = scorecard.compare([shipped("table_12")], verdicts((8, 9, 10))[1])
-    [line] = [line for line in card.lines if line.labels[2:] == ["Heist", "PPO"]]
-    _, theirs, difference, _ = line.cells
-    assert theirs.value == 9 and difference.value == pytest.approx(-4 / (1 / 3 + theirs.std**2 / 5) ** 0.5)
-
-
-CLEAN = """\
-game,mode,method,augmentation,seed,split,score
-heist,easybg,ppo,none,0,train,8.5
-pong,default,drq,shift+intensity,1,train,-1234.25
-"""
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.replace("\n", "\r").encode(),
-        CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234").encode(),
-        CLEAN.replace(",", "\t").replace("-1", "−1").encode(),
-        CLEAN.replace("8.5", '"8,5"').replace("-1234.25", '"-1234,25"').encode(),
-        CLEAN.replace("-1234.25", '"-1,234.25"').replace(",0,", ",0.0,").encode(),
-        ("Résultats,,,\n\n" + CLEAN.replace("\n", ",,\n,,,,,,,,\n")).encode("cp1252"),
-        CLEAN.title().replace(",", ", ").replace("None", "").encode(),
-        "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())).encode(),
-        (CLEAN + CLEAN).encode(),
-    ],
-)
-def test_a_spreadsheets_csv_reads_like_ours(saved):
-    Path("saved.csv").write_bytes(saved)
-    assert read_results(Path("saved.csv"), Catalog()) == read_results(
-        Path(write(CLEAN, "clean.csv")), Catalog()
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (CLEAN.replace("seed", "trial"), "no column named seed"),
-        (CLEAN.replace("8.5", "8,5"), "bad.csv:2: more cells"),
-        (CLEAN.replace("8.5", "8.Mai"), "bad.csv:2: .*not a number"),
-        (CLEAN.replace("8.5", "8").replace("-1234.25", '"1,234"'), "bad.csv:3: .*decimal or a thousands"),
-        (CLEAN.replace("heist", "hiest"), "did you mean 'heist'"),
-        (CLEAN + "heist,easybg,ppo,none,0,train,2\n", "bad.csv:4: the same run and split as line 2"),
-        ("", "no column"),
-    ],
-)
-def test_an_unclear_csv_gets_a_message(text, message):
-    with pytest.raises(InputError, match=message):
-        read_results(Path(write(text, "bad.csv")), Catalog())
+    assert (rows["Heist"]["InDA (DA lr = 0.1)"], rows["Maze"]["ExDA (lr = 0.2)"]) == ("*8.00", "7.00")
 
 
 def test_a_store_and_its_csv_give_the_same_tables_every_time(store):
@@ -364,3 +227,31 @@ def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure()
     page = in_a_browser("report/index.html")
     assert (page["images"], page["broken"]) == (26, 0) and "-ppo-s0-" in page["clicked"]
     assert page["text"].count("Shortened runs") >= 27 + 18 and "-ppo-s0-" not in page["text"]
+
+
+def test_a_wide_table_is_cut_into_blocks_that_fit_the_page():
+    data = dataset(
+        *((game, "drac", f"ppo.lr={n}e-5", 4, 5) for game in ("maze", "heist") for n in range(1, 41))
+    )
+    write(formats.latex(table := build_table(Cells(overview(data)[0], data))), "wide.tex")
+    write(
+        r"\documentclass{article}\usepackage[margin=0.75in]{geometry}\usepackage{booktabs}"
+        r"\begin{document}\input{wide}\end{document}",
+        "paper.tex",
+    )
+    assert "Overfull" not in compile_latex(".") and formats.latex(table).count("4.50") == 80
+
+
+def test_a_label_may_be_latex(store):
+    label = r"latex:DrAC, $\alpha_r = 10^{-1}$"
+    for kind in ("scores", "bars", "curves"):
+        declared = {"kind": kind, "title": r"latex:\emph{Weights}", "games": "maze", "augmentation": "crop"}
+        write(json.dumps(declared | {"methods": {label: "drac", "$x_1$": "ppo"}}), f"{kind}.yaml")
+    sweep = write(
+        "grid: {game: maze, method: [ppo, drac], augmentation: crop}\nreport: [scores, bars, curves]"
+    )
+    invent_scores(plan_runs(load_sweep(sweep)), store, lambda *_: 5.0)
+    assert "latex:" not in cli("report", sweep)
+    assert r"DrAC, $\alpha_r = 10^{-1}$ & \$x\_1\$" in Path("report/scores.tex").read_text()
+    assert not any(b"latex:" in path.read_bytes() for path in Path("report").iterdir())
+    compile_latex("report")

@@ -48,7 +48,7 @@ def test_a_sweep_runs_once_and_gives_its_results():
         "eval.curve_every=50%",
     )
     assert status(sweep)["missing"] == 3 and "lack scores" in cli("results", sweep)
-    assert "miniature" in cli("run", sweep)
+    assert "miniature" not in cli("run", sweep) and "miniature" in cli("plan", "demo")
     before = logs(Store())
     assert "Nothing to do" in cli("run", sweep) and logs(Store()) == before
     assert status(sweep)["done"] == 3 and json.loads(cli("plan", sweep, "--json"))["env_steps"] == 0
@@ -222,12 +222,18 @@ def test_cleaning_keeps_all_that_results_and_unfinished_runs_need():
     def kept():
         return sorted(path.stem.replace("-000000000", " ") for path in Path("runs").glob("stages/*/*.pt"))
 
-    before = kept()
+    before, stage = kept(), next(Path("runs/stages").glob("ppo-*"))
+    strays = [stage / name for name in ("state-best.pt.bak", "mine.partial", "notes.chunk")] + [
+        stage.parent / ".DS_Store"
+    ]
+    for stray in strays:
+        stray.touch()
     assert "Nothing was deleted" in cli("clean") and kept() == before
     cli("clean", "--delete")
-    assert kept() == ["state 002", "state 128", "state 160"] != before
+    assert kept() == ["state 002", "state 032", "state 128", "state 160"] != before
+    assert json.loads(cli("plan", sweep, "--json", "method=drac", "start.steps=20%"))["env_steps"] == 128
     cli("clean", "--delete", "--states")
-    assert kept() == ["weights 002", "weights 128", "weights 160"]
+    assert kept() == ["weights 002", "weights 128", "weights 160"] and all(map(Path.exists, strays))
     assert (cli("results", sweep), cli("results", sweep, "--curves")) == (results, curves)
     assert json.loads(cli("plan", sweep, "--json", "eval.splits=test_lv"))["env_steps"] == 0
 

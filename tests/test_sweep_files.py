@@ -9,9 +9,10 @@ from harness import InputError, load_sweep
 from harness.execute.status import survey_status
 from harness.plan.runs import plan_runs
 from harness.plan.summary import summarise
+from harness.plan.variations import unused_settings
 from harness.report.cells import Cells
 from harness.report.dataset import Dataset
-from harness.report.declaration import TABLES, load_declaration
+from harness.report.declaration import load_declaration
 from harness.report.overview import overview
 from harness.report.tables import build_table
 from harness.store import Store
@@ -135,6 +136,13 @@ def test_a_file_means_what_people_mean(saved):
         ("include: sweep.yaml", "include cycle: sweep.yaml -> sweep.yaml"),
         ("include: nowhere.yaml", "sweep.yaml:1: no such file"),
         ("grid: {game: maze}\nexclude: {game: maze}", "no runs are left"),
+        ("grid: {game: maze, num_levels: 5}", "did you mean 'levels.count'"),
+        ("grid: {game: maze, ppo.learning_rate: 5}", "did you mean 'ppo.lr'[?]"),
+        ("grid: {game: maze, lr: 5}", "did you mean 'ppo.lr' or 'da.lr'"),
+        ("grid: {game: maze, wandb_project: 5}", "unknown setting 'wandb_project'[.]$"),
+        ("grid: {game: maze, seed: [1,000]}", "000 is a value of its own"),
+        ("set:\n  game: maze\n  ppo.rollout: 128,256", "sweep.yaml:3: .*one number or a list"),
+        ("grid: {game: maze, steps: 25.000}", "may group thousands"),
     ],
 )
 def test_an_error_names_its_place_and_cause(text, message):
@@ -156,8 +164,14 @@ def test_an_error_names_its_place_and_cause(text, message):
             "values",
         ),
         ("#" * 300_000, "256 kB"),
+        ("grid: [&a {game: maze, seed: 0..99999}" + ", *a" * 400 + "]", "limit of 100,000"),
+        (
+            "grid: {game: maze, seed: 0..19999, eval.curves: train, eval.curve_every: 0.1%}",
+            "more evaluations",
+        ),
+        ("grid: {game: maze}\nexclude: [&a {seed: 1..99999}" + ", *a" * 400 + "]", "more exclusions"),
     ],
-    ids=["grid", "deep", "circular", "aliases", "large"],
+    ids=["grid", "deep", "circular", "aliases", "large", "aliased grids", "curves", "exclusions"],
 )
 def test_files_past_a_limit_are_refused(text, message):
     with pytest.raises(InputError, match=message):
@@ -172,6 +186,39 @@ def test_bad_input_exits_with_2_before_any_work():
 
 def test_a_list_may_hold_spaces_on_the_command_line():
     assert '"runs": 9' in cli("plan", "demo", "--json", "seed=[0,", "1,", "2]")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("seed=42,123,456", "seed=[42,123,456]"),
+        ("seed=0,1", "seed=[0,1]"),
+        ("game=maze,heist", "game=[maze,heist]"),
+        ("ppo.lr=1e-4,0.001", "ppo.lr=[1e-4,1e-3]"),
+        ("steps=1M,2M", "steps=[1M,2M]"),
+        ("steps=25,000,000", "steps=25M"),
+        ("eval.splits=train,test_lv", "eval.splits=train+test_lv"),
+    ],
+)
+def test_on_the_command_line_a_comma_makes_a_list(typed, meant):
+    first, second = ([run.name for run in runs_of("grid: {game: maze}", one)] for one in (typed, meant))
+    assert first == second
+
+
+@pytest.mark.parametrize("typed", ["ppo.rollout=128,256", "seed=1,000", "drac.weight=0,5", "ppo.lr=0,001"])
+def test_a_number_that_could_be_read_two_ways_gets_a_message(typed):
+    with pytest.raises(InputError, match="could be one number or"):
+        runs_of("grid: {game: maze}", typed)
+
+
+def test_an_axis_that_no_run_reads_is_refused_and_a_setting_is_reported():
+    sweep = write("grid: {game: maze, method: [ppo, rad], augmentation: [crop, flip]}")
+    assert "uses drq.k, so every value" in cli(
+        "plan", sweep, "game=breakout", "method=drq", "drq.k=[1,2,4]", expect=2
+    )
+    assert "no run of this sweep uses da.lr\n" in cli("run", sweep, "da.lr=1", "--dry-run")
+    assert "warning" not in cli("plan", sweep, "method=ppo")
+    assert "sweep.yaml:2" in cli("run", write("set: {game: maze}\ngrid: {da.lr: [1, 2]}"), expect=2)
 
 
 @given(st.integers(0, 10**6))
@@ -223,7 +270,7 @@ def test_generated_sweeps_plan_or_get_a_message(data, keys, wild):
         assert all(leg.end > leg.begin for run in runs for leg in run.legs)
         assert summarise(runs, Store()).env_steps > 0 and survey_status(runs, Store()).counts["missing"]
         data = Dataset.from_store(runs, Store(), Catalog())
-        assert all(build_table(Cells(one, data)).lines for one in overview(data) if one.kind in TABLES)
+        assert all(build_table(Cells(one, data)).lines for one in overview(data) if one.is_table)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -242,4 +289,5 @@ def test_every_shipped_file_loads(path):
         assert load_study(path.stem).trials > 1
         return
     sweep = load_sweep(path.stem, ["seed=0"])
-    assert plan_runs(sweep) and all(load_declaration(report, sweep.catalog).title for report in sweep.reports)
+    assert not unused_settings(sweep, plan_runs(sweep))
+    assert all(load_declaration(report, sweep.catalog).title for report in sweep.reports)

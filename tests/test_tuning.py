@@ -16,7 +16,9 @@ from harness.execute.local import Order, forgive
 from harness.plan.runs import plan_runs
 from harness.store import Store
 from harness.tune.file import load_study
+from harness.tune.sampling import should_prune
 from harness.tune.search import Search
+from harness.tune.trial import Trial
 
 BASE = "grid: {game: [heist, maze], method: inda, augmentation: crop}\n"
 RANGE = BASE + "search: {da.lr: {low: 1e-6, high: 1, log: true}}\n"
@@ -43,7 +45,7 @@ def finish(search, store, ppo=2.0):
 def test_the_shipped_grids_are_the_papers_and_share_their_teachers():
     assert (load_study("tune-da").trials, load_study("tune-exda").trials) == (15, 9)
     study = load_study("tune-exda")
-    teachers = {run.stages[0].name for point in study.grid_points() for run in study.runs(point)}
+    teachers = {run.stages[0].name for n in range(9) for run in study.runs(study.grid_point(n))}
     assert teachers == {run.stages[0].name for run in study.baseline()}
 
 
@@ -101,13 +103,99 @@ def test_a_failed_baseline_stops_the_study_until_it_is_asked_for_again(store):
 
 
 def test_a_baseline_at_zero_gives_no_silent_ratio(store):
-    with pytest.raises(StageError, match=r"PPO scores 0\.00 on heist"):
+    with pytest.raises(StageError, match=r"PPO scores 0\.00 ± 0\.00 on Heist"):
         finish(Search(load_study(write(RANGE))), store, ppo=0.0)
+
+
+def drive(text, store, score):
+    search = Search(load_study(write(text)))
+    while search.tasks(store):
+        running = [trial for trial in search.trials(store) if trial.state == "running"]
+        invent_scores(
+            search.baseline + search.runs(running[0]), store, lambda run, split, mark: score(run, mark)
+        )
+    return search
+
+
+def test_a_baseline_that_is_noise_does_not_pick_the_winner(store):
+    """The second setting halves PPO's score on two games, and wins on Fruitbot, where PPO has 0.01 ± 1."""
+
+    def score(run, mark):
+        if run.game == "fruitbot":
+            return (
+                run.seed - 1000.99 if run.method == "ppo" else 1.0 if run.settings.startswith("da") else 0.02
+            )
+        return 4.0 if run.settings.startswith("da") else 8.0
+
+    search = drive(
+        BASE.replace("maze", "maze, fruitbot") + "search: {da.lr: [1e-4, 1e-3]}\nsampler: grid", store, score
+    )
+    assert [trial.values for trial in search.trials(store)] == [[1], [0.5]]
+    stored = search.folder(store) / "trials.json"  # as release 0.1 had it
+    stored.write_text(stored.read_text().replace("0.5", "33.67"))
+    assert "PPO scores 0.01 ± 1.00 on Fruitbot" in cli("tune", "sweep.yaml")
+    assert (
+        "da.lr: 0.0001" in Path("tuning/sweep/best.yaml").read_text()
+        and in_the_journal(store).best_value == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "value"),
+    [
+        ("", 6 / 2),
+        ("baseline: drac", 6 / 4),
+        ("baseline: ppo ppo.lr=1e-5", 6),
+        ("normalise: none", 6),
+        ("normalise: benchmark", 1 / 5),
+    ],
+)
+def test_a_study_has_one_denominator_and_can_name_it(more, value, store):
+    text = BASE.replace("[heist, maze]", "maze, ppo.lr: [5e-4, 1e-5]") + "search: {da.lr: [1e-3]}\n"
+    scores = {"inda": 6.0, "drac": 4.0, "ppo": 2.0}
+    search = drive(
+        text + more,
+        store,
+        lambda run, _: 1.0 if run.method == "ppo" and "ppo.lr" in run.settings else scores[run.method],
+    )
+    assert search.trials(store)[0].values == [pytest.approx(value)]
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random", "grid"])
+@pytest.mark.parametrize(
+    ("axis", "values"),
+    [
+        ("da.interval: [1, 2, 3, 4]", [1, 2, 3, 4]),
+        ("da.interval: {low: 2, high: 12, step: 3}", [2, 5, 8, 11]),
+        ("da.lr: {low: 0.1, high: 0.7, step: 0.1}", [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]),
+    ],
+)
+def test_no_point_is_tried_twice(sampler, axis, values, store):
+    trials = finish(
+        Search(load_study(write(BASE + f"search: {{{axis}}}\nsampler: {sampler}\ntrials: 9"))), store
+    )
+    assert sorted(value for trial in trials for value in trial.params.values()) == values
+
+
+def test_a_trial_is_pruned_by_its_latest_rung_and_not_its_best():
+    done = [Trial(number, {}, "complete", [1.0, 2.0 + number, 9.0]) for number in range(3)]
+    assert should_prune(done, Trial(3, {}, values=[8.0, 2.9])) and not should_prune(
+        done, Trial(3, {}, values=[1.0, 3.0])
+    )
+    assert not should_prune(done[:2], Trial(3, {}, values=[0.0]))
+
+
+def test_a_study_of_the_first_release_keeps_its_identity():
+    assert [load_study(name).identity for name in ("tune-da", "tune-da-lr")] == [
+        "6e184942912a",
+        "42c1c404d08a",
+    ]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("search: {da.lr: {low: 1e-5, high: 1, log: true, step: 0.1}}", "linear scale"),
         ("search: {da.lrr: [1, 2]}", "sweep.yaml:2: .*did you mean 'da.lr'"),
         ("search: {da.lr: {low: 1, high: 1e-3}}", "low below high"),
         ("search: {da.lr: {low: 1e-5}}", "high"),

@@ -10,11 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness import games
+from harness import games, shipped
 from harness.plan.runs import plan_runs
 from harness.plan.stages import Run
+from harness.plan.variations import unused_settings
 from harness.report import table as report_table
 from harness.report.formats import plain_cell
+from harness.report.labels import plain
 from harness.sweep.file import Sweep, load_sweep
 
 SweepName = Annotated[
@@ -38,7 +40,9 @@ def rejoin(overrides: list[str] | None) -> list[str]:
     """The shell splits `seed=[0, 1]` in two."""
     joined: list[str] = []
     for word in overrides or ():
-        if joined and joined[-1].count("[") > joined[-1].count("]"):
+        if joined and (
+            joined[-1].count("[") > joined[-1].count("]") or (joined[-1].endswith(",") and "=" not in word)
+        ):
             joined[-1] += f" {word}"
         else:
             joined.append(word)
@@ -47,7 +51,13 @@ def rejoin(overrides: list[str] | None) -> list[str]:
 
 def open_sweep(name: str, overrides: list[str] | None) -> tuple[Sweep, list[Run]]:
     sweep = load_sweep(name, rejoin(overrides))
-    return sweep, plan_runs(sweep)
+    unused_settings(sweep, runs := plan_runs(sweep))  # which refuses an axis that does nothing
+    return sweep, runs
+
+
+def warn_of_unused(keys: list[str]) -> None:
+    if keys:
+        err.print(f"warning: no run of this sweep uses {', '.join(keys)}")
 
 
 def duration(seconds: float) -> str:
@@ -75,16 +85,19 @@ def show_grid(heads: Sequence[str], rows: Iterable[Sequence[object]], left: int 
 
 
 def show_table(table: report_table.Table) -> None:
-    out.print(table.title, style="bold")
+    out.print(plain(table.title), style="bold")
     rows = [
-        [*labels, *(Text(plain_cell(cell), "bold" if cell.best else "") for cell in line.cells)]
+        [*map(plain, labels), *(Text(plain_cell(cell), "bold" if cell.best else "") for cell in line.cells)]
         for labels, line in zip(table.shown_labels(), table.lines, strict=True)
     ]
-    show_grid([*table.label_heads, *table.heads], rows, len(table.label_heads))
-    out.print(" ".join(table.notes), style="dim")
+    show_grid([*table.label_heads, *map(plain, table.heads)], rows, len(table.label_heads))
+    out.print(" ".join(map(plain, table.notes)), style="dim")
 
 
-def warn_if_shortened(runs: list[Run]) -> None:
+def warn_if_shortened(sweep: Sweep, runs: list[Run]) -> None:
+    """Only of the papers' experiments. A user's own may have any budget."""
+    if not any(map(shipped.is_ours, [sweep.path, *sweep.reports])):
+        return
     if longest := max((run for run in runs if run.is_shortened), key=lambda run: run.steps, default=None):
         budget = f"{longest.steps:,} {games.STEP_UNIT[games.BENCHMARK[longest.game]]}"
         out.print(f"This is a miniature, with runs of at most {budget}: its scores reproduce nothing.")

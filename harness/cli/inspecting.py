@@ -23,9 +23,11 @@ from harness.cli.common import (
     show_table,
     size,
     warn_if_shortened,
+    warn_of_unused,
 )
 from harness.execute.status import STATES, Activity, RunStatus, Status, survey_status
 from harness.plan.summary import summarise
+from harness.plan.variations import unused_settings, varied_settings
 from harness.report.table import plural
 from harness.store import Store
 from harness.store.launches import find_run
@@ -39,9 +41,9 @@ def plan(
 ) -> None:
     """Show a sweep's runs, what they share, and the steps, hours and disk still needed."""
     loaded, runs = open_sweep(sweep, overrides)
-    plan = summarise(runs, Store(store))
+    plan, unused = summarise(runs, Store(store)), unused_settings(loaded, runs)
     if as_json:
-        print(json.dumps({"name": loaded.name} | asdict(plan), indent=2))
+        print(json.dumps({"name": loaded.name} | asdict(plan) | {"unused_settings": unused}, indent=2))
         return
     rows = [
         (f"Runs on {name}", f"{own.runs:,}, with {own.env_steps:,} {own.step_unit} left")
@@ -61,7 +63,8 @@ def plan(
     out.print(
         "GPU times rest on a prototype's rates, and have not been measured with this code.", style="dim"
     )
-    warn_if_shortened(runs)
+    warn_of_unused(unused)
+    warn_if_shortened(loaded, runs)
 
 
 def summary(found: Status) -> str:
@@ -117,9 +120,9 @@ def status(
         print(json.dumps({**facts, "failures": failures}, indent=2))
         return
     if every_run or len(found.runs) <= MAX_LISTED:
-        show_grid(
-            ["Run", "State", "Progress"], ((s.run.name, s.state, f"{s.progress:.0%}") for s in found.runs), 2
-        )
+        keys = varied_settings(one.run for one in found.runs)
+        listed = ([s.run.name, *map(s.run.value_of, keys), s.state, f"{s.progress:.0%}"] for s in found.runs)
+        show_grid(["Run", *keys, "State", "Progress"], listed, 2 + len(keys))
     else:
         groups: dict[str, list[RunStatus]] = defaultdict(list)
         for one in found.runs:
@@ -150,7 +153,7 @@ def _study_status(name: str, overrides: list[str] | None, store: Store, as_json:
         counts["queued" if is_live else "missing"] = max(0, search.study.trials - sum(counts.values()))
         print(json.dumps(counts | {"slurm_jobs": activity.job_count}, indent=2))
         return
-    show_table(trial_table(search.study, trials))
+    show_table(trial_table(search, store))
     if not (is_live or search.is_finished(store)):
         out.print(f"Nothing is working on this study; `harness tune {name}` carries on with it.")
     _show_jobs(activity)

@@ -16,6 +16,7 @@ from harness.cli.common import (
     out,
     rejoin,
     warn_if_shortened,
+    warn_of_unused,
 )
 from harness.cli.inspecting import show_failures, summary
 from harness.cli.working import (
@@ -32,6 +33,7 @@ from harness.cli.working import (
 from harness.execute.local import Order
 from harness.execute.slurm.launch import job_count, script
 from harness.execute.status import Activity, cancel_launches, survey_status
+from harness.plan.variations import unused_settings
 from harness.report.table import plural
 from harness.store import Store
 from harness.store.launches import launches
@@ -50,7 +52,8 @@ def run(
     """Do a sweep's missing work, here or on Slurm."""
     loaded, runs = open_sweep(sweep, overrides)
     opened, profile, began = Store(store), chosen_profile(slurm, wait), time.time()
-    warn_if_shortened(runs)
+    warn_of_unused(unused_settings(loaded, runs))
+    warn_if_shortened(loaded, runs)
     found = survey_status(runs, opened)
     if found.counts["done"] == len(runs):
         out.print(f"Nothing to do: all {plural(len(runs), 'run')} of {loaded.name} are done.")

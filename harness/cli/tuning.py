@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.common import DEFAULT_STORE, Overrides, StoreDir, out, rejoin, show_table, warn_if_shortened
+from harness.cli.common import (
+    DEFAULT_STORE,
+    Overrides,
+    StoreDir,
+    out,
+    rejoin,
+    show_table,
+    warn_if_shortened,
+    warn_of_unused,
+)
 from harness.cli.working import (
     DryRun,
     PerDevice,
@@ -49,7 +58,8 @@ def tune(
 
     loaded = load_study(study, rejoin(overrides))
     opened, profile, example = Store(store), chosen_profile(slurm, wait), loaded.runs(loaded.corner)
-    warn_if_shortened(example)
+    warn_of_unused(list(loaded.unused))
+    warn_if_shortened(loaded.sweep, example)
     out.print(f"{plural(loaded.trials, 'trial')} of {plural(len(example), 'run')} each.")
     if dry_run:
         out.print(script(profile) if profile else "", end="")
@@ -76,8 +86,8 @@ def tune(
             out.print(f"The study stopped: {cause}", style="red")
     trials = search.trials(opened)
     folder = out_dir or Path("tuning", re.sub(r"[^\w-]", "_", loaded.sweep.name))
-    write_outputs(loaded, trials, folder)
-    show_table(trial_table(loaded, trials))
+    show_table(trial_table(search, opened))
+    write_outputs(search, opened, folder)
     if best_of(trials):
         out.print(f"To use the best settings, put 'include: {folder / 'best.yaml'}' in a sweep.")
     out.print(f"To browse the trials: optuna-dashboard {search.folder(opened) / 'journal.log'}")

@@ -33,7 +33,10 @@ def clean(
     ] = False,
 ) -> None:
     """Show what takes a store's space. Scores, final weights and unfinished runs are always kept."""
-    opened, doomed = Store(store), {Use.SPARE, Use.STATES} if states else {Use.SPARE}
+    opened, doomed = (
+        Store(store).existing(),
+        {Use.SPARE, Use.STATES, Use.FINAL_STATES} if states else {Use.SPARE},
+    )
     if delete and Activity.of(opened).known().launches:
         raise InputError(f"work is under way in {opened.root}; wait for it or cancel it first")
     found = list(classify(opened))
@@ -51,7 +54,7 @@ def clean(
     for stage, path, use in sorted(found, key=lambda item: item[1].suffix == ".chunk"):
         if use in doomed:
             with opened.stage(stage).claim() as claimed:
-                if claimed and use is Use.STATES and path.suffix == ".pt":
+                if claimed and use is Use.FINAL_STATES:
                     _keep_weights_only(path)
                 if claimed:
                     path.unlink()

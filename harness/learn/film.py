@@ -14,6 +14,7 @@ from harness.plan.stages import Stage
 from harness.store import Store
 
 SIDE, MARGIN, CAPTION = 256, 6, 22
+COMMENT = b"Written by harness play"
 
 
 def _film(store: Store, name: str, mark: int, limit: int) -> list[Image.Image]:
@@ -28,6 +29,8 @@ def _film(store: Store, name: str, mark: int, limit: int) -> list[Image.Image]:
 
 def write_gif(record: dict[str, Any], store: Store, path: Path, limit: int) -> None:
     """One episode on each split. One that ends early holds its last frame."""
+    if path.exists() and path.name != f"{record['name']}.gif" and COMMENT not in path.read_bytes():
+        raise InputError(f"{path} exists, and the harness did not write it; choose another name with --out")
     films = {split: _film(store, name, marks[0], limit) for split, name, marks in record["finals"]}
     sheets = []
     for moment in range(max(map(len, films.values()))):
@@ -37,4 +40,4 @@ def write_gif(record: dict[str, Any], store: Store, path: Path, limit: int) -> N
             sheet.paste(film[min(moment, len(film) - 1)], (left, CAPTION))
             ImageDraw.Draw(sheet).text((left, 3), split, "black", font_size=14)
         sheets.append(sheet.quantize(method=Image.Quantize.FASTOCTREE))
-    sheets[0].save(path, "GIF", save_all=True, append_images=sheets[1:], duration=70, loop=0)
+    sheets[0].save(path, "GIF", save_all=True, append_images=sheets[1:], duration=70, loop=0, comment=COMMENT)

@@ -212,7 +212,7 @@ class Runner:
         saved = self.folder.contents()
         for mark in sorted((mark for mark in saved.checkpoint if mark <= position), reverse=True)[keep:]:
             self.folder.file("checkpoint", mark).unlink()
-        if chunks := {path.name for path in self.folder.path.glob("*.chunk")}:
+        if chunks := {path.name for path in self.folder.path.glob("replay-*.chunk")}:
             for path in (*self.folder.path.glob("state-*.pt"), *self.folder.path.glob("checkpoint-*.pt")):
                 try:
                     state = torch.load(path, "cpu", weights_only=True, mmap=True)

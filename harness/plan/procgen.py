@@ -101,22 +101,23 @@ def _trainer(s: Reader, key: str) -> str:
 
 def ppo_legs(s: Reader, method: str = "", key: str = "augmentation", until: int = 0) -> list[Leg]:
     method, until = method or s.method, until or s.steps
-    phases: list[tuple[Spec, int]] = []
+    phases: list[tuple[Spec, int, str]] = []
     forks = s.peek("start.method") != method or s.peek("start.augmentation") is not None
     if since := (s.get("start.steps") if forks else 0):
         if since >= until:
             raise s.error(
                 "start.steps", f"start.steps ({since:,}) must come before training ends ({until:,})"
             )
-        phases += _phases(s, _trainer(s, "start.method"), "start.augmentation", 0, since)
-    phases += _phases(s, method, key, since, until)
+        first = _trainer(s, "start.method")
+        phases += ((*phase, first) for phase in _phases(s, first, "start.augmentation", 0, since))
+    phases += ((*phase, method) for phase in _phases(s, method, key, since, until))
 
     legs: list[Leg] = []
-    for spec, end in phases:
+    for spec, end, trainer in phases:
         continued = legs.pop() if legs and legs[-1].recipe.spec == spec else None
         begin = continued.begin if continued else legs[-1].end if legs else 0
         leg = Leg(Recipe("ppo", spec), begin, end, spec["ppo"]["num_envs"] * spec["ppo"]["rollout"])
-        legs.append(Leg(leg.recipe, begin, leg.round_up(end), leg.stride))
+        legs.append(Leg(leg.recipe, begin, leg.round_up(end), leg.stride, trainer))
     return legs
 
 
@@ -165,7 +166,7 @@ def evaluation(s: Reader, legs: list[Leg], leg: Leg, split: str, episodes: int |
         spec["distance"] = s.augmentations("eval.distance_augmentation", "the policy distance")
     method = leg.recipe.spec.get("method", {})
     if method.get("name") == "rand_fm":
-        spec["policy"] = {"mode": "frozen" if s.method == "rad" else s.get("randfm.eval")}
+        spec["policy"] = {"mode": "frozen" if leg.method == "rad" else s.get("randfm.eval")}
         if spec["policy"]["mode"] == "frozen" and method["settings"]["redraw"]:
             raise s.error("randfm.eval", "randfm.eval=frozen needs randnet.kernel=frozen")
     return Recipe("eval", spec)

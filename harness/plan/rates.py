@@ -21,7 +21,7 @@ def _kind_of_work(stage: Stage) -> str:
 
 
 def _read(store: Store) -> dict[str, dict[str, list[dict[str, Any]]]]:
-    return files.read_json(store.root / "rates.json") or {}
+    return files.read_record(store.root / "rates.json") or {}
 
 
 def record_rate(store: Store, device: str, stage: Stage, units: int, seconds: float, runs: float) -> None:

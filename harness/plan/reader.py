@@ -1,7 +1,6 @@
 """Looks up one configuration's settings, and remembers which of them were needed."""
 
 import shlex
-from fractions import Fraction
 from typing import Any
 
 from harness import games
@@ -9,21 +8,8 @@ from harness.errors import InputError
 from harness.plan.stages import Spec
 from harness.sweep.catalog import BENCHMARK_DEFAULTS, Catalog, MethodEntry
 from harness.sweep.grid import Config
-from harness.sweep.settings import MOMENT_KEYS
-from harness.sweep.values import Share, in_steps, spell
-
-
-def _as_share(value: Any, steps: int) -> Any:
-    """Whole percentages of the budget are written as such, so that a miniature is labelled like its model."""
-    if isinstance(value, tuple):
-        return tuple(_as_share(item, steps) for item in value)
-    if isinstance(value, int) and 100 * value % steps == 0:
-        value = Share(Fraction(100 * value, steps))
-    return 0 if value == Share(Fraction(0)) else value
-
-
-def spell_setting(key: str, value: Any, steps: int) -> str:
-    return spell(_as_share(value, steps) if key in MOMENT_KEYS else value)
+from harness.sweep.settings import MOMENT_KEYS, spell_setting
+from harness.sweep.values import in_steps
 
 
 class Reader:

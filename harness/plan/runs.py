@@ -10,7 +10,7 @@ from harness.plan.stages import DISTILLING, Leg, Measurement, Recipe, Run, Stage
 from harness.sweep.file import Sweep
 from harness.sweep.values import in_steps, spell
 
-MAX_CURVE_POINTS = 1000
+MAX_CURVE_POINTS, MAX_EVALUATIONS = 1000, 3_000_000  # of one curve, and of a whole sweep
 _LEGS: dict[tuple[str, str], Callable[[Reader], list[Leg]]] = {
     ("procgen", "ppo"): procgen.ppo_legs,
     ("procgen", "exda"): procgen.exda_legs,
@@ -62,6 +62,8 @@ class _Blueprint:
             for fork in forks
             if last.recipe.kind == "ppo" and last.begin < fork < last.end
         )
+        self.evaluations = sum(len(probe.marks) for probe in (*self.finals, *self.curves))
+        self.used = s.read | {key: s.peek(key) for key in ("eval.splits", "eval.curves")}
         self.game, self.method, self.mode = s.game, s.method, s.read.get("mode", "default")
         self.augmentation = spell(
             s.peek("augmentation") if s.read.keys() & {"augmentation", "ucb.arms"} else ()
@@ -86,7 +88,16 @@ class _Blueprint:
         augmentation = [self.augmentation] if self.augmentation != "none" else []
         name = "-".join([self.game, self.method, *augmentation, f"s{seed}", identity])
         labels = (self.game, self.mode, self.method, self.augmentation, seed, self.settings)
-        return Run(name, *labels, tuple(self.legs), tuple(stages), self.spare_states, tuple(finals), curves)
+        return Run(
+            name,
+            *labels,
+            tuple(self.legs),
+            tuple(stages),
+            self.spare_states,
+            tuple(finals),
+            curves,
+            self.used,
+        )
 
 
 def _curve_marks(s: Reader, legs: list[Leg]) -> Iterator[tuple[int, tuple[int, ...]]]:
@@ -102,6 +113,7 @@ def _curve_marks(s: Reader, legs: list[Leg]) -> Iterator[tuple[int, tuple[int, .
 def _merge(kept: Run, twin: Run) -> None:
     """Two grids asked for the same run, perhaps with different curves."""
     kept.settings = min(kept.settings, twin.settings, key=len)
+    kept.used = twin.used | kept.used
     curves = {(curve.split, curve.stage): curve for curve in kept.curves}
     for curve in twin.curves:
         earlier = curves.get((curve.split, curve.stage), curve)
@@ -116,11 +128,17 @@ def plan_runs(sweep: Sweep) -> list[Run]:
     blueprints: dict[tuple[object, ...], _Blueprint] = {}
     stages: dict[str, Stage] = {}
     runs: dict[str, Run] = {}
+    evaluations = 0
     for config in sweep.configs():
         seed = config.pop("seed").value if "seed" in config else 0
         key = tuple((name, given.value) for name, given in config.items())
         if (blueprint := blueprints.get(key)) is None:
             blueprint = blueprints[key] = _Blueprint(Reader(config, sweep.catalog))
+        if (evaluations := evaluations + blueprint.evaluations) > MAX_EVALUATIONS:
+            raise InputError(
+                f"{sweep.path}: more evaluations than the limit of {MAX_EVALUATIONS:,}; raise "
+                "eval.curve_every"
+            )
         run = blueprint.run(seed, stages)
         if runs.setdefault(run.name, run) is not run:
             _merge(runs[run.name], run)

@@ -13,6 +13,7 @@ from typing import Any
 
 from harness import games
 from harness.store import Store, files
+from harness.sweep.settings import spell_setting
 
 # Raise a kind's revision whenever a change to the code alters its results.
 REVISIONS = {"ppo": 1, "exda": 1, "sac": 1, "sac_exda": 1, "dqn": 1, "eval": 1}
@@ -44,6 +45,7 @@ class Leg:
     begin: int
     end: int
     stride: int  # marks lie this far apart
+    method: str = ""  # that trains it with PPO, which for a teacher or an early phase is not the run's own
 
     def round_up(self, mark: int) -> int:
         return self.begin + max(1, -((self.begin - mark) // self.stride)) * self.stride
@@ -80,7 +82,9 @@ class Stage:
 
     @classmethod
     def load(cls, store: Store, name: str) -> "Stage | None":
-        if (record := files.read_json(store.stage(name).path / "stage.json")) is None:
+        if (
+            record := files.read_record(store.stage(name).path / "stage.json", kind=str, settings=dict)
+        ) is None:
             return None
         parent = record["parent"] and cls.load(store, record["parent"])
         return cls(name, record["kind"], record["settings"], record["seed"], parent, record["fork"])
@@ -109,6 +113,11 @@ class Run:
     spare_states: tuple[int, ...]  # marks of the last stage at which a later sweep is likely to fork
     finals: tuple[Measurement, ...]
     curves: list[Measurement] = field(default_factory=list)
+    used: dict[str, Any] = field(default_factory=dict)  # the value of each setting that it reads
+
+    def value_of(self, key: str) -> str:
+        """As an override would give it, or empty if the run does not use that setting."""
+        return spell_setting(key, self.used[key], self.used["steps"]) if key in self.used else ""
 
     @property
     def measurements(self) -> list[Measurement]:

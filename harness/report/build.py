@@ -4,6 +4,7 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -12,13 +13,14 @@ from harness.errors import InputError, StageError
 from harness.report import canvas, documents, formats, scorecard
 from harness.report.cells import Cells
 from harness.report.dataset import Dataset
-from harness.report.declaration import TABLES, Declaration
+from harness.report.declaration import NORMALISED_KINDS, Declaration
 from harness.report.documents import Drawn
 from harness.report.figures import build_figure
+from harness.report.output import output_folder
 from harness.report.panels import NEEDS_STORE
 from harness.report.pictures import PICTURES
 from harness.report.table import Table, plural
-from harness.report.tables import build_table
+from harness.report.tables import build_table, default_note, scale_note
 from harness.sweep.catalog import Catalog
 
 _RESERVED = ("paper", "scorecard", "claims", "errata")
@@ -31,25 +33,23 @@ class Report:
     declarations: list[Declaration]
     data: Dataset | None  # None for the published numbers
     catalog: Catalog
-    out: Path
+    source: str  # the sweep or file that it is made from
 
     def tables(self) -> list[Table]:
-        wanted = [declaration for declaration in self.declarations if declaration.kind in TABLES]
+        wanted = [declaration for declaration in self.declarations if declaration.is_table]
         tables = [build_table(Cells(one, self.data)) for one in wanted if self.data or _is_published(one)]
         if any(declaration.published for declaration in wanted):
             tables.append(scorecard.claims(self.data, self.catalog))
             tables.append(scorecard.compare(wanted, self.data) if self.data else scorecard.errata(wanted))
         return tables
 
-    def draw(self, declaration: Declaration) -> Drawn:
+    def draw(self, declaration: Declaration, out: Path) -> Drawn:
         notes = [declaration.note] if declaration.note else []
         drawn = Drawn(declaration.name, declaration.title, declaration.number, notes)
-        for suffix in ("pdf", "png"):  # an earlier report's must not pass for this one's
-            (self.out / f"{declaration.name}.{suffix}").unlink(missing_ok=True)
         try:
             with canvas.style():
                 figure = self._figure(declaration, notes)
-                canvas.save(figure, self.out / declaration.name)
+                canvas.save(figure, out / declaration.name)
             drawn.width = figure.get_figwidth()
         except StageError as error:
             notes.append(f"Not drawn: {error}")
@@ -65,30 +65,38 @@ class Report:
             raise StageError("it needs the score of each run.")
         cells = Cells(declaration, self.data)
         figure = build_figure(cells)
-        if has_curves and (seeds := cells.caveats.usual_seeds):
+        is_ablation = declaration.kind == "ablation_curves"
+        if (has_curves or is_ablation) and (seeds := cells.caveats.usual_seeds):
             notes.insert(0, f"Mean ± standard deviation over {plural(seeds, 'seed')}.")
+        if is_ablation and (default := default_note(declaration.parts[0])):
+            notes.append(f"{default} A dotted line marks it.")
+        if declaration.kind in NORMALISED_KINDS or (
+            declaration.kind == "bars" and len(declaration.parts[0].games) > 1
+        ):
+            notes.append(scale_note(cells))
         notes += cells.caveats.notes()
         return figure
 
-    def write(self) -> tuple[list[Table], list[Drawn]]:
+    def write(self, folder: Path) -> tuple[list[Table], list[Drawn]]:
         names = [declaration.name for declaration in self.declarations]
         if taken := [name for name in names if names.count(name) > 1 or name in _RESERVED]:
             raise InputError(f"two parts of the report would be named {taken[0]}; rename the declaration")
-        self.out.mkdir(parents=True, exist_ok=True)
-        pictured = [declaration for declaration in self.declarations if declaration.kind not in TABLES]
+        with output_folder(folder, self.source) as scratch:
+            return self._write(scratch)
+
+    def _write(self, out: Path) -> tuple[list[Table], list[Drawn]]:
+        pictured = [declaration for declaration in self.declarations if not declaration.is_table]
         # Forked processes inherit the results, which would take longer to send than to draw.
         workers, context = min(len(os.sched_getaffinity(0)), 4), multiprocessing.get_context("fork")
         with ProcessPoolExecutor(workers, context, _adopt, (self,)) as pool:
-            pending = pool.map(_draw, pictured)
+            pending = pool.map(_draw, pictured, repeat(out))
             tables = self.tables()
             figures = list(pending)
         for table in tables:
-            write_table(table, self.out)
-        (self.out / "paper.tex").write_text(
-            documents.latex(self.title, self.origin, tables, figures), "utf-8"
-        )
-        (self.out / "index.html").write_text(
-            documents.html(self.title, self.origin, tables, figures, self.out), "utf-8"
+            write_table(table, out)
+        (out / "paper.tex").write_text(documents.latex(self.title, self.origin, tables, figures), "utf-8")
+        (out / "index.html").write_text(
+            documents.html(self.title, self.origin, tables, figures, out), "utf-8"
         )
         return tables, figures
 
@@ -112,5 +120,5 @@ def _adopt(report: Report) -> None:
     _report = report
 
 
-def _draw(declaration: Declaration) -> Drawn:
-    return _report.draw(declaration)
+def _draw(declaration: Declaration, out: Path) -> Drawn:
+    return _report.draw(declaration, out)

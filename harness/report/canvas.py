@@ -3,7 +3,7 @@
 import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 
 from harness.report.declaration import CITED, Column
+from harness.report.labels import LATEX, plain
 
 Pen = dict[str, Any]
 # Okabe and Ito's palette, then colours of Paul Tol's: both are made for colour-blind readers.
@@ -85,7 +87,7 @@ class Canvas:
     def __init__(self, count: int, across: int, legend: Sequence[Any] = (), left: float = 0.62) -> None:
         down, panel = -(-count // across), (2.9, 2.25) if across < 3 else (2.25, 1.9)
         width = max(across * panel[0] + left - 0.5, 4.6)
-        longest = max((len(handle.get_label()) for handle in legend), default=1)
+        longest = max((len(plain(handle.get_label())) for handle in legend), default=1)
         per_line = max(1, min(len(legend), int(width / (0.6 + 0.065 * longest))))
         header = 0.12 + 0.18 * -(-len(legend) // per_line)
         height = down * panel[1] + header + 0.16
@@ -104,7 +106,9 @@ class Canvas:
             self.axes[-1].locator_params(nbins=5)
         if legend:
             labels = [handle.get_label() for handle in legend]
-            self.figure.legend(legend, labels, loc="upper center", ncols=per_line, columnspacing=1.4)
+            drawn = self.figure.legend(legend, labels, loc="upper center", ncols=per_line, columnspacing=1.4)
+            for text, label in zip(drawn.get_texts(), labels, strict=True):
+                text.set(**typeset(label))
 
     def stamp(self, warning: str) -> None:
         if warning:
@@ -113,8 +117,18 @@ class Canvas:
             )
 
 
+def typeset(label: str) -> dict[str, Any]:
+    """A text's properties. A label in LaTeX has its formulas set, as far as matplotlib knows them."""
+    with suppress(ValueError):
+        if label.startswith(LATEX):
+            MathTextParser("path").parse(plain(label))
+            return {"text": plain(label), "parse_math": True}
+    return {"text": plain(label), "parse_math": False}
+
+
 def title(axes: Axes, text: str) -> None:
-    axes.set_title(textwrap.shorten(text, 42, placeholder="…"), y=1.0, pad=4)
+    shown = text if text.startswith(LATEX) else textwrap.shorten(text, 42, placeholder="…")
+    axes.set_title("", y=1.0, pad=4).set(**typeset(shown))
 
 
 def save(figure: Figure, stem: Path) -> None:

@@ -1,81 +1,37 @@
 """Finds the numbers of one cell, measured or published, and notes what a reader must be told about them."""
 
-import statistics
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import defaultdict
+from functools import cached_property
 
 from harness import games
 from harness.report import published
-from harness.report.dataset import Ambiguous, Config, Dataset, Query
-from harness.report.declaration import CITED, Column, Declaration, Part
+from harness.report.caveats import Caveats
+from harness.report.dataset import Ambiguous, Config, Dataset, differing_keys
+from harness.report.declaration import CITED, NORMALISED_KINDS, Column, Declaration, Part
+from harness.report.labels import SPLIT_NAMES, game_name, listed, method_label, plain, variant_label
+from harness.report.scales import BASELINES, Sample, Scaled, can_divide, on_fixed_scale, ratio
+from harness.report.table import number
 from harness.store import Store
-from harness.sweep.catalog import BENCHMARK_DEFAULTS
+from harness.sweep.catalog import BENCHMARK_DEFAULTS, Catalog
 
 
-@dataclass(frozen=True)
-class Sample:
-    """One configuration's scores on one split."""
-
-    mean: float
-    std: float | None
-    seeds: int
-    scores: tuple[float, ...] = ()  # empty if published
-    details: tuple[str, ...] = ()  # the runs behind it, or its source
-    config: Config | None = None
-
-
-@dataclass
-class Caveats:
-    """What has to stand on the face of a table or figure."""
-
-    steps: set[int] = field(default_factory=set)  # of shortened runs
-    step_unit: str = ""
-    settings: dict[str, set[str]] = field(default_factory=dict)
-    missing: set[tuple[object, ...]] = field(default_factory=set)
-    other: dict[str, None] = field(default_factory=dict)
-    seeds: Counter[int] = field(default_factory=Counter)
-
-    def say(self, text: str) -> None:
-        self.other[text] = None
-
-    def saw(self, config: Config, query: Query) -> None:
-        if config.is_shortened and config.steps:
-            self.steps.add(config.steps)
-            self.step_unit = games.STEP_UNIT[config.benchmark]
-        if config.steps is None:
-            self.say("The file of results does not state the runs' budget.")
-        for key in config.settings.keys() - query.where.keys():
-            self.settings.setdefault(key, set()).add(config.settings[key])
-
-    @property
-    def usual_seeds(self) -> int:
-        return max(self.seeds, key=lambda count: (self.seeds[count], count), default=0)
-
-    @property
-    def warning(self) -> str:
-        """The few words that go beside the title."""
-        return ", ".join(
-            word for word, due in (("shortened runs", self.steps), ("incomplete", self.missing)) if due
-        )
-
-    def notes(self) -> list[str]:
-        notes = list(self.other)
-        if self.steps:
-            span = " to ".join(f"{steps:,}" for steps in sorted({min(self.steps), max(self.steps)}))
-            notes.append(f"Shortened runs of {span} {self.step_unit}: a miniature, not a reproduction.")
-        if self.missing:
-            notes.append("Incomplete: some runs are missing or failed.")
-        if self.settings:
-            changes = (f"{key}={'/'.join(sorted(values))}" for key, values in sorted(self.settings.items()))
-            notes.append(f"Settings other than the defaults: {', '.join(changes)}.")
-        return notes
+def measured(config: Config | None, split: str) -> Sample | None:
+    seeds = sorted(config.seeds.items()) if config else []
+    found = [(seed.name or f"seed {number}", seed.scores.get(split)) for number, seed in seeds]
+    details = tuple(f"{name}: {'missing' if score is None else f'{score:.4g}'}" for name, score in found)
+    scores = [score for _, score in found if score is not None]
+    return Sample.of(scores, details, config) if scores else None
 
 
 class Cells:
     """The cells of one declaration. Without a dataset they are the published ones."""
 
     def __init__(self, declaration: Declaration, data: Dataset | None) -> None:
-        self.declaration, self.data, self.caveats = declaration, data, Caveats()
+        self.declaration, self.data = declaration, data
+        self.caveats = Caveats(declaration.is_shipped or declaration.published is not None)
+        self._baselines: dict[tuple[int, str], tuple[Config | None, str]] = {}
+        self._used_baselines: dict[str, set[str]] = defaultdict(set)  # the games of each, by its label
+        self._samples: dict[tuple[Config, str], Sample | None] = {}
 
     @property
     def store(self) -> Store:
@@ -83,18 +39,36 @@ class Cells:
         assert self.data and self.data.store
         return self.data.store
 
+    def games(self, part: Part, split: str) -> list[str]:
+        """Those of a part that have this split. In mode easy, say, Heist has no unseen backgrounds."""
+        if found := [config for column in part.columns for config in (column.configs or {}).values()]:
+            played = {config.game for config in found if split in config.splits}
+            return [game for game in part.games if game in played]
+        modes = {
+            query.where.get("eval.mode") or query.mode
+            for column in part.columns
+            for query in [part.query("", column)]
+        }
+        if part.benchmark != "procgen" or split != "test_bg":
+            return list(part.games)
+        return [game for game in part.games if any(split in games.splits_of(game, mode) for mode in modes)]
+
     def config(self, part: Part, game: str, column: Column) -> Config | None:
         assert self.data
         query = part.query(game, column)
         try:
-            config = self.data.find(query)
+            config = self.data.find(query) if column.configs is None else column.configs.get(game)
         except Ambiguous as error:
-            self.caveats.say(f"{column.label} on {game} is left out, since several settings fit: {error}.")
+            keys = listed(sorted(differing_keys(error.configs)) or ["steps"])
+            self.caveats.say(
+                f"{plain(column.label)} on {game_name(game)} is left out, since several settings fit; "
+                f"they differ in {keys}."
+            )
             return None
-        if config is None:
-            self.caveats.missing.add((game, column.label))
-        else:
-            self.caveats.saw(config, query)
+        if config:
+            self.caveats.saw(config, self.data.budget(config), column.label, {*query.where})
+        elif column.configs is None:
+            self.caveats.is_incomplete = True
         return config
 
     def sample(self, part: Part, game: str, column: Column, split: str) -> Sample | None:
@@ -105,18 +79,13 @@ class Cells:
         if self.data is None:
             key = part.mode, part.augmentation or "", split, game, column.method
             return self._printed(published.cell(self.declaration.published or 0, *key), published.SEEDS)
-        return self._measured(self.config(part, game, column), split)
-
-    def baseline(self, part: Part, game: str, split: str, of: Sample) -> Sample | None:
-        """PPO's sample to set beside another."""
-        if self.data is None or of.config is None:
-            return self.sample(part, game, Column("PPO", "ppo"), split)
-        query = Query(game, of.config.mode, "ppo", part.augmentation, {})
-        if "eval.mode" in of.config.settings:
-            query.where["eval.mode"] = of.config.settings["eval.mode"]
-        if config := self.data.baseline(query, of.config):
-            self.caveats.saw(config, query)
-        return self._measured(config, split)
+        config = self.config(part, game, column)
+        # A column that the sweep itself gave rise to misses no split that the sweep did not ask for.
+        return (
+            self._measured(config, split)
+            if config and (column.configs is None or split in config.splits)
+            else None
+        )
 
     def _printed(self, printed: published.Printed | None, seeds: int) -> Sample | None:
         if printed is None:
@@ -125,45 +94,119 @@ class Cells:
             self.caveats.seeds[seeds] += 1
         return Sample(printed.mean, printed.std, seeds, details=(f"published: {printed.source}",))
 
-    def _measured(self, config: Config | None, split: str) -> Sample | None:
-        if config is None:
-            return None
-        seeds = dict(sorted(config.seeds.items()))
-        scores = tuple(seed.scores[split] for seed in seeds.values() if split in seed.scores)
-        if len(scores) < len(seeds):
-            self.caveats.missing.add((config, split))
-        if not scores:
-            return None
-        self.caveats.seeds[len(scores)] += 1
-        details = tuple(
-            f"{seed.name or f'seed {number}'}: "
-            + (f"{seed.scores[split]:.4g}" if split in seed.scores else "missing")
-            for number, seed in seeds.items()
-        )
-        std = statistics.stdev(scores) if len(scores) > 1 else None
-        return Sample(statistics.fmean(scores), std, len(scores), scores, details, config)
+    def _measured(self, config: Config, split: str) -> Sample | None:
+        if (config, split) not in self._samples:
+            self._samples[config, split] = measured(config, split)
+        sample = self._samples[config, split]
+        self.caveats.is_incomplete |= not sample or sample.seeds < len(config.seeds)
+        if sample:
+            self.caveats.seeds[sample.seeds] += 1
+        return sample
 
     def printed_average(self, part: Part, column: Column, split: str) -> float | None:
         key = self.declaration.published or 0, part.augmentation or "", split, column.method
         return published.averages().get(key)
 
-    def against_ppo(self, part: Part, column: Column, split: str) -> dict[str, tuple[Sample, Sample]]:
-        """For each game that allows a ratio, the column's sample and PPO's."""
-        pairs = {}
-        for game in part.games:
+    def baseline_name(self, part: Part) -> str:
+        method = part.baseline.method if part.baseline else BASELINES[part.benchmark]
+        return method_label(
+            method.removeprefix(CITED), part.benchmark, self.data.catalog if self.data else Catalog()
+        )
+
+    def find_baseline(self, part: Part, game: str) -> tuple[Config | None, str]:
+        """The configuration that divides a game's scores, with its label; or else why there is none."""
+        if (id(part), game) not in self._baselines:
+            assert self.data
+            name = self.baseline_name(part)
+            column = part.baseline or Column(name, BASELINES[part.benchmark])
+            query = Part(mode=part.mode, augmentation=part.augmentation).query(game, column)
+            try:
+                config, label = self.data.baseline(query, part.where), f"No {name} run matches"
+            except Ambiguous:
+                config, label = (
+                    None,
+                    f"No {name} run has the default settings, and none is named the baseline",
+                )
+            if config:
+                keys = differing_keys(self.data.of_method(query))
+                label = variant_label(
+                    name, config.method, {key: self.data.value_of(config, key) for key in keys}
+                )
+            self._baselines[id(part), game] = config, label
+        return self._baselines[id(part), game]
+
+    def baseline_config(self, part: Part, game: str) -> Config | None:
+        assert self.data
+        config, label = self.find_baseline(part, game)
+        if config is None:
+            self.caveats.say(f"{game_name(game)} has no comparison. {label}.")
+            return None
+        self._used_baselines[label].add(game)
+        if not any(
+            column.method == config.method for other in self.declaration.parts for column in other.columns
+        ):
+            self.caveats.saw(config, self.data.budget(config), label, set())
+        return config
+
+    def baseline(self, part: Part, game: str, split: str) -> Sample | None:
+        """The one sample that all of a game's scores are compared with."""
+        if self.data is None or (part.baseline and part.baseline.is_cited):
+            self._used_baselines[self.baseline_name(part)].add(game)
+            return self.sample(part, game, part.baseline or Column("PPO", "ppo"), split)
+        config = self.baseline_config(part, game)
+        return self._measured(config, split) if config else None
+
+    def baseline_note(self) -> str:
+        """Which runs the scores were compared with."""
+        if len(self._used_baselines) < 2:
+            return next(iter(self._used_baselines), "the baseline")
+        return listed(
+            [
+                f"{label} on {listed(sorted(map(game_name, played)))}"
+                for label, played in self._used_baselines.items()
+            ]
+        )
+
+    @cached_property
+    def has_divisors(self) -> bool:
+        return any(
+            (sample := measured(self.find_baseline(part, game)[0], split)) and can_divide(sample, game)
+            for part, split in self.declaration.blocks()
+            for game in part.games
+            if split != "distance"
+        )
+
+    def scale(self, part: Part, split: str) -> str:
+        """ppo, benchmark or none. By default Procgen's scores are ratios, unless no game has a divisor."""
+        if split == "distance":
+            return "none"
+        if part.normalise:
+            return part.normalise
+        wants_ratios = part.benchmark == "procgen" or part.baseline
+        is_fixed = self.data is None or self.caveats.of_a_paper or (part.baseline and part.baseline.is_cited)
+        if wants_ratios and (is_fixed or self.has_divisors):
+            return "ppo"
+        return "benchmark" if part.benchmark == "atari" or part.kind in NORMALISED_KINDS else "none"
+
+    def divides(self, baseline: Sample, game: str, split: str, name: str) -> bool:
+        if not (is_clear := can_divide(baseline, game)):
+            spread = "" if baseline.std is None else f" ± {number(baseline.std)}"
+            self.caveats.say(
+                f"{name} scores {number(baseline.mean)}{spread} on {game_name(game)} ({SPLIT_NAMES[split]}), "
+                "which is not clearly above zero, so that game has no ratio."
+            )
+        return is_clear
+
+    def scaled(self, part: Part, column: Column, split: str) -> dict[str, Scaled]:
+        """A column's samples on the part's scale, for each game that allows it."""
+        found, scale = {}, self.scale(part, split)
+        for game in self.games(part, split):
             if (sample := self.sample(part, game, column, split)) is None:
                 continue
-            if (ppo := self.baseline(part, game, split, sample)) is None:
-                self.caveats.say(f"No PPO run matches on {game} ({split}), so that game has no ratio.")
-            elif ppo.mean <= 0:
-                self.caveats.say(
-                    f"PPO's mean on {game} ({split}) is {ppo.mean:.2f}, so that game has no ratio."
-                )
-            else:
-                pairs[game] = sample, ppo
-        return pairs
-
-
-def mean_ratio(pairs: dict[str, tuple[Sample, Sample]]) -> float:
-    """The paper's average: the mean over games of a method's mean divided by PPO's."""
-    return statistics.fmean(sample.mean / ppo.mean for sample, ppo in pairs.values())
+            if scale != "ppo":
+                found[game] = on_fixed_scale(sample, game, scale)
+            elif (baseline := self.baseline(part, game, split)) and self.divides(
+                baseline, game, split, self.baseline_name(part)
+            ):
+                found[game] = ratio(sample, baseline)
+        return found

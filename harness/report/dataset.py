@@ -1,18 +1,19 @@
-"""Results grouped by configuration, and the rule that picks the configuration for a cell."""
+"""The tidy rows of scores, grouped by configuration, and the rules that pick one for a cell or a baseline."""
 
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from harness import games
-from harness.plan.reader import spell_setting
 from harness.plan.stages import Run
 from harness.report.rows import Row, result_rows
 from harness.store import Store
 from harness.sweep.catalog import Catalog
-from harness.sweep.values import parse_count, spell
+from harness.sweep.settings import spell_setting
+from harness.sweep.values import spell
 
 # These make a run another experiment, so a cell takes such a run only if it asks for it by name.
 DESIGN_KEYS = {
@@ -22,10 +23,10 @@ DESIGN_KEYS = {
 }
 
 
-@dataclass
+@dataclass(slots=True)
 class Seed:
     name: str
-    scores: dict[str, float] = field(default_factory=dict)
+    scores: dict[str, float | None] = field(default_factory=dict)  # None where a score is wanted and missing
     run: Run | None = None
 
 
@@ -37,8 +38,8 @@ class Config:
     mode: str
     method: str
     augmentation: str
-    settings: dict[str, str]
-    steps: int | None
+    settings: dict[str, str]  # those that differ from the defaults
+    steps: int | None  # None if a file of results does not state them
     seeds: dict[int, Seed] = field(default_factory=dict)
 
     @property
@@ -49,6 +50,10 @@ class Config:
     def runs(self) -> list[Run]:
         """Empty if the scores came from a file."""
         return [seed.run for seed in self.seeds.values() if seed.run]
+
+    @cached_property
+    def splits(self) -> set[str]:
+        return {split for seed in self.seeds.values() for split in seed.scores}
 
     @property
     def is_shortened(self) -> bool:
@@ -65,62 +70,63 @@ class Query:
 
 
 class Ambiguous(Exception):
-    pass
+    def __init__(self, configs: list[Config]) -> None:
+        super().__init__()
+        self.configs = configs
 
 
 class Dataset:
-    def __init__(self, catalog: Catalog, store: Store | None = None) -> None:
+    def __init__(self, rows: Iterable[Row], catalog: Catalog, store: Store | None = None) -> None:
         self.catalog, self.store = catalog, store
         self._configs: dict[tuple[object, ...], Config] = {}
         self._index: dict[tuple[str, str, str], list[Config]] = defaultdict(list)
-        self.splits: dict[str, None] = {}
-
-    @classmethod
-    def from_rows(cls, rows: Iterable[Row], catalog: Catalog) -> "Dataset":
-        data = cls(catalog)
         for row in rows:
-            data._add(row)
-        return data
+            self._add(row)
 
     @classmethod
     def from_store(cls, runs: Iterable[Run], store: Store, catalog: Catalog) -> "Dataset":
-        data = cls(catalog, store)
-        for run in runs:
-            data._seed(
-                run.labels() | {"settings": run.settings, "steps": run.steps, "run": run.name}
-            ).run = run
-            data.splits |= dict.fromkeys(final.split for final in run.finals)
-            for row in result_rows(run, store):
-                data._add(row)
-        return data
+        """The same rows as `harness results` prints, and each one's run, for curves."""
+        return cls(
+            (row | {"planned": run} for run in runs for row in result_rows(run, store)), catalog, store
+        )
 
-    def _seed(self, row: Row) -> Seed:
+    def _add(self, row: Row) -> None:
         place = row["game"], row["mode"], row["method"]
         key = *place, row["augmentation"], row["settings"], row["steps"]
         if (config := self._configs.get(key)) is None:
             settings = dict(item.partition("=")[::2] for item in shlex.split(row["settings"]))
             config = self._configs[key] = Config(*place, row["augmentation"], settings, row["steps"])
             self._index[place].append(config)
-        return config.seeds.setdefault(row["seed"], Seed(row["run"]))
-
-    def _add(self, row: Row) -> None:
-        seed, self.splits[row["split"]] = self._seed(row), None
-        if row["score"] is not None:
-            seed.scores[row["split"]] = row["score"]
+        seed = config.seeds.setdefault(row["seed"], Seed(row["run"], run=row.get("planned")))
+        seed.scores[row["split"]] = row["score"]
 
     @property
     def configs(self) -> list[Config]:
         return list(self._configs.values())
 
-    def _has(self, config: Config, key: str, wanted: Any) -> bool:
+    def budget(self, config: Config) -> int:
+        """Its setting `steps`."""
+        return int(config.settings.get("steps") or self.catalog.default(config.benchmark, "", "steps"))
+
+    def default_of(self, config: Config, key: str) -> str:
         if key not in self.catalog.defaults:  # of a plug-in that this report has not loaded
-            return config.settings.get(key) == wanted
-        default = self.catalog.default(config.benchmark, config.method, key)
-        steps = parse_count(
-            config.settings.get("steps") or self.catalog.default(config.benchmark, "", "steps")
+            return "default"
+        teacher = config.settings.get("exda.teacher")
+        default = self.catalog.default_in_run(config.benchmark, config.method, key, teacher)
+        if key == "sac.action_repeat":
+            default = default or games.ACTION_REPEATS.get(config.game)
+        return "default" if default is None else spell_setting(key, default, self.budget(config))
+
+    def value_of(self, config: Config, key: str) -> str:
+        return config.settings.get(key) or self.default_of(config, key)
+
+    def _has(self, config: Config, key: str, wanted: Any) -> bool:
+        text = (
+            self.default_of(config, key)
+            if wanted is None
+            else spell_setting(key, wanted, self.budget(config))
         )
-        actual = config.settings.get(key, spell_setting(key, default, steps))
-        return actual == spell_setting(key, default if wanted is None else wanted, steps)
+        return self.value_of(config, key) == text
 
     def serves_any_augmentation(self, config: Config) -> bool:
         """True of PPO, say, but not of DrQ with `none`, which is a choice of its own."""
@@ -128,37 +134,42 @@ class Dataset:
         is_a_choice = config.benchmark != "procgen" and entry is not None and entry.augments
         return config.augmentation == "none" and not is_a_choice
 
-    def candidates(self, query: Query) -> list[Config]:
+    def of_method(self, query: Query) -> list[Config]:
+        """All that have its game, mode, method and augmentation, whatever their settings."""
         benchmark = games.BENCHMARK[query.game]
-        mode = query.mode if benchmark == "procgen" else "default"
-        fitting = [
-            config
-            for config in self._index.get((query.game, mode, query.method), ())
-            if all(self._has(config, key, wanted) for key, wanted in query.where.items())
-            and query.where.keys() >= config.settings.keys() & DESIGN_KEYS
-        ]
+        found = self._index.get(
+            (query.game, query.mode if benchmark == "procgen" else "default", query.method), []
+        )
         name = query.augmentation or spell(self.catalog.default(benchmark, query.method, "augmentation"))
-        exact = [config for config in fitting if config.augmentation == name]
-        return exact or list(filter(self.serves_any_augmentation, fitting))
+        exact = [config for config in found if config.augmentation == name]
+        return exact or list(filter(self.serves_any_augmentation, found))
 
     def find(self, query: Query) -> Config | None:
         """The configuration that changes the fewest settings, provided the others all add to its changes."""
-        found = sorted(self.candidates(query), key=lambda config: len(config.settings))
+        found = [
+            config
+            for config in self.of_method(query)
+            if all(self._has(config, key, wanted) for key, wanted in query.where.items())
+            and query.where.keys() >= config.settings.keys() & DESIGN_KEYS
+        ]
+        found.sort(key=lambda config: len(config.settings))
         if any(not found[0].settings.items() < other.settings.items() for other in found[1:]):
-            raise Ambiguous(" / ".join(_describe(config) for config in found))
+            raise Ambiguous(found)
         return found[0] if found else None
 
-    def baseline(self, query: Query, of: Config) -> Config | None:
-        """Among several baselines, the one that shares the most settings with `of` and adds none."""
-        found = self.candidates(query)
-        if len(found) > 1:
-            found = [config for config in found if config.settings.items() <= of.settings.items()]
-            most = max((len(config.settings) for config in found), default=0)
-            found = [config for config in found if len(config.settings) == most]
-        if len(found) > 1:
-            found = [config for config in found if config.steps == of.steps]
-        return found[0] if len(found) == 1 else None
+    def baseline(self, query: Query, shared: dict[str, Any]) -> Config | None:
+        """The one configuration that divides a game's scores: as `find`, or else its method's only one.
+
+        `shared` are the settings that the whole comparison has. They apply if the baseline's runs vary them.
+        """
+        rivals = self.of_method(query)
+        if len(rivals) == 1 and not query.where:
+            return rivals[0]
+        where = {key: value for key, value in shared.items() if any(key in one.settings for one in rivals)}
+        return self.find(Query(query.game, query.mode, query.method, query.augmentation, where | query.where))
 
 
-def _describe(config: Config) -> str:
-    return " ".join(f"{key}={value}" for key, value in config.settings.items()) or f"{config.steps} steps"
+def differing_keys(configs: list[Config]) -> set[str]:
+    """The settings on which some configurations disagree."""
+    keys = {key for config in configs for key in config.settings}
+    return {key for key in keys if len({config.settings.get(key) for config in configs}) > 1}

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness import games
+from harness import games, shipped
 from harness.errors import InputError, choose
-from harness.report.dataset import Query
+from harness.report.dataset import Config, Query
+from harness.report.labels import method_label, variant_label
 from harness.report.rows import TRAINING
 from harness.sweep import document
 from harness.sweep.catalog import Catalog
@@ -20,20 +21,21 @@ from harness.sweep.values import spell
 TABLES = ("scores", "summary", "aggregates")
 FIGURES = ("curves", "mean_curves", "epoch_curves", "arms", "bars", "intervals", "profiles")
 PICTURES = ("splits", "augmentations", "schedules", "losses", "projection", "groups")
+NORMALISED_KINDS = ("aggregates", "intervals", "profiles")  # which pool the runs of several games
 CITED = "published:"
-_PART_KEYS = ("label", "games", "mode", "augmentation", "splits", "methods", "where", "kind")
+_PART_KEYS = (
+    "label",
+    "games",
+    "mode",
+    "augmentation",
+    "splits",
+    "methods",
+    "where",
+    "kind",
+    "baseline",
+    "normalise",
+)
 _KEYS = (*_PART_KEYS, "title", "note", "parts", "published")
-_CITED_LABELS = {
-    "planet": "PlaNet",
-    "sac_ae": "SAC-AE",
-    "slac": "SLAC",
-    "curl": "CURL",
-    "simple": "SimPLe",
-    "otrainbow": "OTRainbow",
-    "efficient_rainbow": "Eff. Rainbow",
-    "human": "Human",
-    "random": "Random",
-}
 _SPLITS = (*games.SPLITS, "distance", TRAINING)
 
 
@@ -44,6 +46,7 @@ class Column:
     label: str
     method: str
     where: dict[str, Any] = field(default_factory=dict)  # None stands for the default
+    configs: dict[str, Config] | None = None  # by game, where they are known and need not be looked up
 
     @property
     def is_cited(self) -> bool:
@@ -62,6 +65,10 @@ class Part:
     splits: tuple[str, ...] = ("train",)
     columns: tuple[Column, ...] = ()
     where: dict[str, Any] = field(default_factory=dict)
+    baseline: Column | None = None
+    normalise: str | None = None
+    # In an ablation: the setting, its value here (None for methods that do not vary it), and its defaults.
+    axis: tuple[str, str | None, tuple[str, ...]] = ("", None, ())
 
     @property
     def benchmark(self) -> str:
@@ -81,6 +88,11 @@ class Declaration:
     parts: tuple[Part, ...]
     note: str = ""
     published: int | None = None  # the number of the paper's table
+    is_shipped: bool = False
+
+    @property
+    def is_table(self) -> bool:
+        return self.kind in (*TABLES, "ablation")
 
     @property
     def number(self) -> int | None:
@@ -88,11 +100,6 @@ class Declaration:
 
     def blocks(self) -> Iterator[tuple[Part, str]]:
         return ((part, split) for part in self.parts for split in part.splits)
-
-
-def method_label(method: str, benchmark: str, catalog: Catalog) -> str:
-    entry = catalog.methods[benchmark].get(method)
-    return entry.label if entry else _CITED_LABELS.get(method, method)
 
 
 def _where(words: list[str], catalog: Catalog) -> dict[str, Any]:
@@ -129,6 +136,7 @@ def read_part(fields: dict[str, Node], base: Part, catalog: Catalog) -> Part:
         "label": str,
         "kind": lambda text: choose(text, (*TABLES, *FIGURES, *PICTURES), "kind"),
         "mode": games.parse_mode,
+        "normalise": lambda text: choose(text, ("ppo", "benchmark", "none"), "scale"),
         "games": lambda text: catalog.parse("game", text),
         "splits": lambda text: choose(text, _SPLITS, "split"),
         "augmentation": lambda text: spell(catalog.parse("augmentation", text)),
@@ -141,6 +149,8 @@ def read_part(fields: dict[str, Node], base: Part, catalog: Catalog) -> Part:
         words = _words(node)
         with node.blame():
             changes["where"] = _where(words, catalog)
+    if node := fields.get("baseline"):
+        changes["baseline"] = _column(node, "", catalog)
     if node := fields.get("methods"):
         labelled = (
             node.value.items() if isinstance(node.value, dict) else (("", item) for item in node.items())
@@ -159,18 +169,22 @@ def complete(part: Part, node: Node, catalog: Catalog) -> Part:
         raise node.error("the games of one part must belong to one benchmark")
     columns = []
     for column in part.columns:
-        changes = "".join(f", {key}={spell(value)}" for key, value in column.where.items())
-        label = (
-            column.label or method_label(column.method.removeprefix(CITED), part.benchmark, catalog) + changes
-        )
+        name = method_label(column.method.removeprefix(CITED), part.benchmark, catalog)
+        changes = {key: spell(value) for key, value in column.where.items()}
+        label = column.label or variant_label(name, column.method, changes)
         columns.append(replace(column, label=f"{label} (published)" if column.is_cited else label))
+    if len({column.label for column in columns}) < len(columns):
+        raise node.error(
+            "two methods have the same label; give each its own, as in 'Faster: inda da.lr=5e-4'"
+        )
     return replace(part, columns=tuple(columns))
 
 
-def load_declaration(path: Path, catalog: Catalog) -> Declaration:
+def load_declaration(path: Path, catalog: Catalog, base: Part | None = None) -> Declaration:
+    """`base` holds the sweep's own baseline and scale, which the papers' tables do not follow."""
     root = document.read(path)
     fields = root.fields(_KEYS)
-    base = read_part(fields, Part(), catalog)
+    base = read_part(fields, base if base and not shipped.is_ours(path) else Part(), catalog)
     nodes = fields["parts"].items() if "parts" in fields else []
     parts = [complete(read_part(node.fields(_PART_KEYS), base, catalog), node, catalog) for node in nodes]
     text = {key: fields[key].text() for key in ("title", "note", "published") if key in fields}
@@ -180,5 +194,11 @@ def load_declaration(path: Path, catalog: Catalog) -> Declaration:
     published = int(text["published"]) if "published" in text else None
     parts = parts or [complete(base, root, catalog)]
     return Declaration(
-        name, base.kind, text.get("title", path.stem), tuple(parts), text.get("note", ""), published
+        name,
+        base.kind,
+        text.get("title", path.stem),
+        tuple(parts),
+        text.get("note", ""),
+        published,
+        shipped.is_ours(path),
     )

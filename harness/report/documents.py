@@ -8,6 +8,7 @@ import jinja2
 
 from harness.report import formats
 from harness.report.formats import latex_text
+from harness.report.labels import plain
 from harness.report.table import Table
 
 _TEXT_WIDTH = 7.0  # inches
@@ -34,13 +35,13 @@ def latex(title: str, origin: str, tables: list[Table], figures: list[Drawn]) ->
         latex_text(origin) + "\n",
     ]
     for table in tables:
-        lines += [r"\clearpage"] if len(table.lines) > formats.MAX_FLOAT_LINES else []
+        lines += [r"\clearpage"] if formats.is_long(table) else []
         lines += [rf"\setcounter{{table}}{{{table.number - 1}}}"] if table.number else []
         lines.append(rf"\input{{{table.name}}}")
     lines.append(r"\clearpage")
     for figure in (figure for figure in figures if figure.width):
         size = rf"width={min(figure.width, _TEXT_WIDTH):.2f}in,height=0.8\textheight,keepaspectratio"
-        caption = latex_text(" ".join([f"{figure.title}.", *figure.notes]))
+        caption = " ".join(map(latex_text, [f"{figure.title}.", *figure.notes]))
         lines += [rf"\setcounter{{figure}}{{{figure.number - 1}}}"] if figure.number else []
         lines += [rf"\begin{{figure}}[htbp]\centering\includegraphics[{size}]{{{figure.name}.pdf}}"]
         lines += [rf"\caption{{{caption}}}\label{{fig:{figure.name}}}\end{{figure}}"]
@@ -54,6 +55,7 @@ def html(title: str, origin: str, tables: list[Table], figures: list[Drawn], out
         origin=origin,
         tables=tables,
         figures=figures,
+        plain=plain,
         small=formats.small_print,
         heading=lambda name: name.replace("_0", "_").replace("_", " ").capitalize(),
         image=lambda name: base64.b64encode((out / f"{name}.png").read_bytes()).decode(),

@@ -1,5 +1,6 @@
 """Draws the figures that show results."""
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -7,6 +8,7 @@ from matplotlib.lines import Line2D
 from harness.report import canvas
 from harness.report.canvas import Pen
 from harness.report.cells import Cells
+from harness.report.labels import plain
 from harness.report.panels import Panel, panels_of
 
 _ARM_COLOURS = {"identity": "#555555", "crop": "#4477AA", "random color": "#EE7733"}
@@ -22,6 +24,29 @@ def _draw_curves(axes: Axes, panel: Panel, pens: dict[str, Pen]) -> None:
         pen = pens[curve.label]
         axes.fill_between(curve.x / scale, *curve.band, color=pen["color"], alpha=0.15, linewidth=0)
         axes.plot(curve.x / scale, curve.y, marker="o" if len(curve.x) < 10 else "", markersize=2.5, **pen)
+
+
+def _draw_ablation(axes: Axes, panel: Panel, pens: dict[str, Pen]) -> None:
+    assert panel.ticks
+    places = list(panel.ticks)
+    if 0 < 8 * min(places) <= max(places):
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    for curve in panel.curves:
+        if np.isnan(curve.x[0]):  # a method that does not vary the setting
+            axes.axhline(curve.y[0], **pens[curve.label] | {"linewidth": 0.9})
+            axes.axhspan(*curve.band[:, 0], color=pens[curve.label]["color"], alpha=0.1, linewidth=0)
+        else:
+            errors = curve.band[1] - curve.y
+            axes.errorbar(
+                curve.x, curve.y, errors, marker="o", markersize=3, elinewidth=0.7, **pens[curve.label]
+            )
+    for default in panel.defaults:
+        axes.axvline(default, color="#777777", linestyle=":", linewidth=0.9)
+    shown = places[:: -(-len(places) // 6)]
+    is_crowded = sum(len(panel.ticks[place]) + 1 for place in shown) > 24
+    axes.set_xticks(shown, [panel.ticks[place] for place in shown], rotation=20 * is_crowded)
+    axes.margins(x=0.1)
 
 
 def _draw_rows(axes: Axes, panel: Panel, is_labelled: bool) -> None:
@@ -43,7 +68,9 @@ def _draw_rows(axes: Axes, panel: Panel, is_labelled: bool) -> None:
             axes.barh(place, row.value, 0.65, color=colour, alpha=0.75)
             if row.interval:
                 axes.plot(row.interval, across, "|-", color="#222222", linewidth=0.8)
-    axes.set_yticks(range(len(columns)), [column.label if is_labelled else "" for column in columns])
+    axes.set_yticks(range(len(columns)), [plain(column.label) if is_labelled else "" for column in columns])
+    for text, column in zip(axes.get_yticklabels(), columns, strict=True):
+        text.set_parse_math(canvas.typeset(column.label)["parse_math"])
     axes.set_ylim(len(columns) - 0.4, -0.6)
 
 
@@ -72,7 +99,7 @@ def build_figure(cells: Cells) -> Figure:
     panels = panels_of(cells)
     pens, across = _pens(panels), _panels_across(len(panels), len(panels[0].part.splits))
     row_labels = [
-        column.label for panel in panels if panel.part.kind in _ROWS for column in panel.part.columns
+        plain(column.label) for panel in panels if panel.part.kind in _ROWS for column in panel.part.columns
     ]
     left = max(0.62, 0.25 + 0.058 * max(map(len, row_labels), default=0))
     legend = [Line2D([], [], label=label, **pen) for label, pen in pens.items()]
@@ -81,6 +108,8 @@ def build_figure(cells: Cells) -> Figure:
         begins_row = place % across == 0
         if panel.rows:
             _draw_rows(axes, panel, begins_row)
+        elif panel.curves and panel.ticks:
+            _draw_ablation(axes, panel, pens)
         elif panel.curves:
             _draw_curves(axes, panel, pens)
         else:

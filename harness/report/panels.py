@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from harness import games
 from harness.plan.stages import Run
 from harness.report.cells import Cells
 from harness.report.declaration import Column, Part
+from harness.report.labels import LATEX, SPLIT_NAMES, game_name, plain, readable, setting_name
 from harness.report.rows import TRAINING, curve_rows, training_records
-from harness.report.statistics import Estimate, interquartile_mean, normalised, performance_profile
+from harness.report.scales import SCALE_NAMES, Sample, Scaled, on_fixed_scale
+from harness.report.statistics import Estimate, interquartile_mean, performance_profile
 from harness.report.table import plural
-from harness.report.tables import SPLIT_NAMES, averages, game_name, part_name
+from harness.report.tables import averages, part_name
 
 TRAINING_BINS = 50
 NEEDS_STORE = ("curves", "epoch_curves", "mean_curves", "arms")
@@ -37,6 +39,8 @@ class Panel:
     y_label: str = ""
     curves: list[Curve] = field(default_factory=list)
     rows: list[Estimate | None] = field(default_factory=list)  # in place of curves, one for each column
+    ticks: dict[float, str] = field(default_factory=dict)  # in an ablation: each value's place and label
+    defaults: list[float] = field(default_factory=list)  # and the places of the default
 
     def add(self, label: str, seeds: list[Points]) -> None:
         """The mean and standard deviation of the seeds that have each point."""
@@ -58,8 +62,7 @@ def _training_points(cells: Cells, run: Run) -> Points:
 def _evaluated_points(cells: Cells, run: Run, split: str, by_epoch: bool) -> Points:
     scores = {(row["step"], row["epoch"]): row["score"] for row in curve_rows(run, cells.store, split)}
     epochs = run.legs[-1].recipe.spec.get("epochs", 0)
-    if (run.steps, epochs) not in scores:
-        cells.caveats.missing.add((run.name, split))
+    cells.caveats.is_incomplete |= (run.steps, epochs) not in scores
     if by_epoch:
         return {epoch: score for (step, epoch), score in scores.items() if step == run.steps}
     if epochs:
@@ -79,7 +82,8 @@ def _seeds(cells: Cells, part: Part, game: str, column: Column, split: str) -> l
     for run in _runs(cells, part, game, column):
         if split == TRAINING:
             seeds.append(_training_points(cells, run))
-        else:
+            cells.caveats.is_incomplete |= not cells.store.stage(run.finals[0].stage.name).scores()
+        elif column.configs is None or any(curve.split == split for curve in run.curves):
             seeds.append(_evaluated_points(cells, run, split, by_epoch=part.kind == "epoch_curves"))
     if seeds := list(filter(None, seeds)):
         cells.caveats.seeds[len(seeds)] += 1
@@ -94,7 +98,10 @@ def _curves(cells: Cells, part: Part) -> Iterator[Panel]:
     x_label = "distillation epoch" if part.kind == "epoch_curves" else games.STEP_UNIT[part.benchmark]
     mode = part.mode if len({other.mode for other in cells.declaration.parts}) > 1 else ""
     for game in part.games:
-        subject = f"{game_name(game)} ({part.label or mode})" if part.label or mode else game_name(game)
+        subject = (
+            f"{game_name(game)} ({plain(part.label) or mode})" if part.label or mode else game_name(game)
+        )
+        subject = LATEX * part.label.startswith(LATEX) + subject
         for split in part.splits:
             panel = Panel(part, _title(part, subject, split), x_label, _Y_LABELS.get(split, "return"))
             for column in part.columns:
@@ -102,30 +109,46 @@ def _curves(cells: Cells, part: Part) -> Iterator[Panel]:
             yield panel
 
 
-def _peaks(cells: Cells, part: Part) -> dict[str, float]:
-    """The highest point of PPO's mean curve on the training split."""
-    panel = Panel(part, "", "")
+def _curve_scales(cells: Cells, part: Part) -> dict[str, Scaled]:
+    """Each game's scale. As a divisor, the paper takes the peak of PPO's mean curve on the training split."""
+    if (scale := cells.scale(part, "train")) != "ppo":
+        return {game: on_fixed_scale(Sample(0, None, 0), game, scale) for game in part.games}
+    scales, name = {}, cells.baseline_name(part)
     for game in part.games:
-        panel.add(game, _seeds(cells, part, game, Column("PPO", "ppo"), "train"))
-    for game in (curve.label for curve in panel.curves if curve.y.max() <= 0):
-        cells.caveats.say(f"PPO never scores above zero on {game}, so that game is left out.")
-    return {curve.label: curve.y.max() for curve in panel.curves if curve.y.max() > 0}
+        config, panel = cells.baseline_config(part, game), Panel(part, "", "")
+        if config:
+            panel.add(
+                game, _seeds(cells, part, game, Column(name, config.method, configs={game: config}), "train")
+            )
+        for curve in panel.curves:
+            top = curve.y.argmax()
+            peak = Sample(curve.y[top], curve.band[1, top] - curve.y[top], 0)
+            if cells.divides(peak, game, "train", f"At its peak, {name}"):
+                scales[game] = Scaled(peak, span=peak.mean)
+    if scales:
+        cells.caveats.say(f"Each game is divided by the highest training score of {cells.baseline_note()}.")
+    return scales
+
+
+def _scale_name(cells: Cells, part: Part, split: str, divisor: str = "mean") -> str:
+    names = {"ppo": f"score / {cells.baseline_name(part)}'s {divisor}", "none": "score"}
+    return names.get(cells.scale(part, split)) or f"score, {SCALE_NAMES[part.benchmark]}"
 
 
 def _mean_curves(cells: Cells, part: Part) -> Iterator[Panel]:
-    """Each game is divided by PPO's peak, and then the games are averaged seed by seed."""
-    peaks = _peaks(cells, part)
+    """The games are put on one scale, and then averaged seed by seed."""
+    scales = _curve_scales(cells, part)
 
     def mean_over_games(curves: tuple[Points, ...]) -> Points:
-        scaled = list(zip(curves, peaks.values(), strict=True))
+        pairs = list(zip(curves, scales.values(), strict=True))
         common = set.intersection(*map(set, curves))
-        return {x: float(np.mean([points[x] / peak for points, peak in scaled])) for x in common}
+        return {x: float(np.mean([(points[x] - by.low) / by.span for points, by in pairs])) for x in common}
 
     for split in part.splits:
-        title = _title(part, f"Mean of {plural(len(peaks), 'game')}", split)
-        panel = Panel(part, title, games.STEP_UNIT[part.benchmark], "return / PPO's peak on train")
+        title = _title(part, f"Mean of {plural(len(scales), 'game')}", split)
+        panel = Panel(part, title, games.STEP_UNIT[part.benchmark], _scale_name(cells, part, "train", "peak"))
         for column in part.columns:
-            by_game = [_seeds(cells, part, game, column, split) for game in peaks]
+            by_game = [_seeds(cells, part, game, column, split) for game in scales]
             panel.add(column.label, [mean_over_games(curves) for curves in zip(*by_game, strict=False)])
         yield panel
 
@@ -145,7 +168,7 @@ def _arms(cells: Cells, part: Part) -> Iterator[Panel]:
     for game in part.games:
         for column in part.columns:
             panel = Panel(
-                part, f"{game_name(game)}, {column.label}", "environment steps", "times chosen so far"
+                part, f"{game_name(game)}, {plain(column.label)}", "environment steps", "times chosen so far"
             )
             seeds = [
                 counts for run in _runs(cells, part, game, column) if (counts := _arm_counts(cells, run))
@@ -156,32 +179,81 @@ def _arms(cells: Cells, part: Part) -> Iterator[Panel]:
             yield panel
 
 
-def _normalised_scores(cells: Cells, part: Part, split: str) -> dict[str, list[np.ndarray]]:
-    return {column.label: normalised(cells.against_ppo(part, column, split)) for column in part.columns}
+def _pooled_runs(cells: Cells, part: Part, split: str) -> dict[str, list[Scaled]]:
+    """Each column's games. One that lacks some is said to, since it is then not comparable."""
+    found = {
+        column.label: [] if column.is_cited else list(cells.scaled(part, column, split).values())
+        for column in part.columns
+    }
+    most = max(map(len, found.values()))
+    for label, scaled in found.items():
+        if 0 < len(scaled) < most:
+            cells.caveats.say(
+                f"{plain(label)} has only {len(scaled)} of {most} games ({SPLIT_NAMES[split]})."
+            )
+    return found
 
 
 def _profiles(cells: Cells, part: Part) -> Iterator[Panel]:
     for split in part.splits:
-        scores = _normalised_scores(cells, part, split)
-        every = np.concatenate([[0.0, 1.0], *(runs for by_game in scores.values() for runs in by_game)])
-        x = np.linspace(every.min(), every.max() * 1.02, 101)
-        curves = [Curve(label, x, *performance_profile(runs, x)) for label, runs in scores.items() if runs]
+        found = _pooled_runs(cells, part, split)
+        every = [
+            (score - game.low) / game.span
+            for scaled in found.values()
+            for game in scaled
+            for score in game.sample.scores
+        ]
+        x = np.linspace(min([0, *every]), max([1, *every]) * 1.02, 101)
+        curves = [
+            Curve(label, x, *performance_profile(scaled, x)) for label, scaled in found.items() if scaled
+        ]
         title = _title(part, part_name(part, cells.declaration), split)
-        yield Panel(part, title, "τ, as a multiple of PPO's mean", "share of runs above τ", curves)
+        yield Panel(part, title, f"τ: {_scale_name(cells, part, split)}", "share of runs above τ", curves)
 
 
 def _intervals(cells: Cells, part: Part) -> Iterator[Panel]:
     for split in part.splits:
         rows = [
-            interquartile_mean(runs) if runs else None
-            for runs in _normalised_scores(cells, part, split).values()
+            interquartile_mean(scaled) if scaled else None
+            for scaled in _pooled_runs(cells, part, split).values()
         ]
-        yield Panel(
-            part,
-            _title(part, part_name(part, cells.declaration), split),
-            "IQM of score / PPO's mean",
-            rows=rows,
-        )
+        title = _title(part, part_name(part, cells.declaration), split)
+        yield Panel(part, title, f"IQM of {_scale_name(cells, part, split)}", rows=rows)
+
+
+def _ablation(cells: Cells) -> Iterator[Panel]:
+    """Each part is one value of the setting. Values that are not numbers stand side by side."""
+    parts = cells.declaration.parts
+    key, _, defaults = parts[0].axis
+    values = [part.axis[1] for part in parts if part.axis[1] is not None]
+    try:
+        places = {value: float(value) for value in (*values, *defaults)}
+    except ValueError:
+        places = {value: float(place) for place, value in enumerate(values)}
+    ticks = {place: readable(value) for value, place in sorted(places.items(), key=lambda item: item[1])}
+    columns = tuple(
+        {column.label: replace(column, where={}) for part in parts for column in part.columns}.values()
+    )
+    for game in parts[0].games:
+        for split in parts[0].splits:
+            points = defaultdict(list)
+            for part in parts:
+                for column in part.columns:
+                    if sample := cells.sample(part, game, column, split):
+                        points[column.label].append(
+                            (places.get(part.axis[1] or "", np.nan), sample.mean, sample.std or 0)
+                        )
+            panel = Panel(
+                replace(parts[0], columns=columns),
+                _title(parts[0], game_name(game), split),
+                setting_name(key),
+                _Y_LABELS.get(split, "return"),
+            )
+            for label, (x, y, std) in ((label, np.array(own).T) for label, own in points.items()):
+                panel.curves.append(Curve(label, x, y, np.array([y - std, y + std])))
+            panel.ticks, panel.defaults = ticks, [places[value] for value in defaults if value in places]
+            if points or any(game in cells.games(part, split) for part in parts):
+                yield panel
 
 
 def _bars(cells: Cells, part: Part) -> Iterator[Panel]:
@@ -196,9 +268,10 @@ def _bars(cells: Cells, part: Part) -> Iterator[Panel]:
                 )
                 rows.append(Estimate(sample.mean, spread) if sample else None)
         else:
-            name, row = [("", []), *averages(cells, part, split)][-1]
+            name, row = list(averages(cells, part, split))[-1]
+            most = max((cell.games for cell in row), key=len)
             rows += (
-                Estimate(cell.value or 0, None) if cell.games == len(part.games) else None for cell in row
+                Estimate(cell.value or 0, None) if cell.games and cell.games == most else None for cell in row
             )
         x_label = "mean return" if name == "Mean" else name
         yield Panel(part, _title(part, part_name(part, cells.declaration), split), x_label, rows=rows)
@@ -216,4 +289,6 @@ _BUILDERS = {
 
 
 def panels_of(cells: Cells) -> list[Panel]:
+    if cells.declaration.kind == "ablation_curves":
+        return list(_ablation(cells))
     return [panel for part in cells.declaration.parts for panel in _BUILDERS[part.kind](cells, part)]

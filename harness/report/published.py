@@ -44,6 +44,21 @@ def cell(table: int, *key: str) -> Printed | None:
 
 
 @cache
+def _misprints() -> list[dict[str, str]]:
+    return _rows("misprints")
+
+
+def misprint(table: int, game: str, method: str) -> str | None:
+    """`mean` or `std`, if that part of a cell is known to be wrong. An empty field in the file fits all."""
+    fitting = (
+        row
+        for row in _misprints()
+        if int(row["table"]) == table and row["game"] in (game, "") and row["method"] in (method, "")
+    )
+    return min((row["wrong"] for row in fitting), default=None)
+
+
+@cache
 def averages() -> dict[tuple[int, str, str, str], float]:
     """The PPO-normalised averages as printed, by table, augmentation, split and method."""
     return {

@@ -6,6 +6,7 @@ from typing import Any, TextIO
 
 from harness import games
 from harness.plan.stages import DISTILLING, Run
+from harness.plan.variations import varied_settings
 from harness.store import Store
 
 LABELS = ("game", "mode", "method", "augmentation", "seed", "split")
@@ -24,11 +25,11 @@ def _labels(run: Run) -> Row:
 
 
 def result_rows(run: Run, store: Store) -> Iterator[Row]:
-    """One row for each split that has been evaluated."""
+    """One row for each split. Its score is None until it has been evaluated."""
     for final in run.finals:
-        if result := store.stage(final.stage.name).scores().get(final.marks[0]):
-            measured = {"score": result["score"], "episodes": result["episodes"]}
-            yield _labels(run) | {"split": final.split, "steps": run.steps} | measured
+        result = store.stage(final.stage.name).scores().get(final.marks[0], {})
+        measured = {"score": result.get("score"), "episodes": result.get("episodes")}
+        yield _labels(run) | {"split": final.split, "steps": run.steps} | measured
 
 
 def curve_rows(run: Run, store: Store, split: str | None = None) -> Iterator[Row]:
@@ -51,6 +52,14 @@ def training_records(run: Run, store: Store) -> Iterator[Row]:
     for stage, leg in zip(run.stages, run.legs, strict=True):
         if stage.kind not in DISTILLING:
             yield from (record for record in store.stage(stage.name).metrics() if record["step"] <= leg.end)
+
+
+def tidy(runs: list[Run], store: Store, curves: bool = False) -> tuple[list[str], Iterator[Row]]:
+    """The columns and rows of a sweep's scores or curves, with a column for each setting that it varies."""
+    read, columns = (curve_rows, CURVE_COLUMNS) if curves else (result_rows, RESULT_COLUMNS)
+    keys = [key for key in varied_settings(runs) if key not in columns]
+    rows = (row | {key: run.value_of(key) for key in keys} for run in runs for row in read(run, store))
+    return [*columns, *keys], rows
 
 
 def as_text(value: Any) -> Any:

@@ -3,19 +3,23 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness import shipped
 from harness.report import published
-from harness.report.cells import Cells, Sample, mean_ratio
+from harness.report.caveats import Caveats
+from harness.report.cells import Cells
 from harness.report.dataset import Dataset
 from harness.report.declaration import Column, Declaration, Part, complete, read_part
+from harness.report.labels import SPLIT_NAMES, game_name
 from harness.report.rows import training_records
+from harness.report.scales import Sample, can_divide, mean_over_games, ratio
 from harness.report.statistics import ratio_interval
 from harness.report.table import Cell, Line, Table, number
-from harness.report.tables import SPLIT_NAMES, TOLERANCE, game_name
 from harness.sweep import document
 from harness.sweep.catalog import Catalog
 
+TOLERANCE = 0.0105  # allows for a printed average that was rounded or cut to two decimals
 MIN_SEEDS = 3
 UNDECIDED = "not enough data"
 
@@ -54,49 +58,85 @@ def _shown(sample: Sample) -> Cell:
     )
 
 
+def _departure(caveats: Caveats) -> str | None:
+    """How the runs behind some cells differ from the paper's, if they do."""
+    causes = (
+        ("shortened", caveats.shortened),
+        ("other settings", caveats.settings),
+        ("budget not stated", caveats.is_budget_unknown),
+    )
+    return next((name for name, applies in causes if applies), None)
+
+
+def _targets(
+    declarations: list[Declaration], catalog: Catalog
+) -> Iterator[tuple[Declaration, Part, str, str, Column, Sample]]:
+    """Each published configuration and split once, from the first per-game table that prints it rightly."""
+    seen = set()
+    ordered = sorted(
+        declarations,
+        key=lambda one: ((one.published or 0) < published.FIRST_PER_GAME_TABLE, one.published or 0),
+    )
+    for declaration, part, split, column in _entries(ordered, ("scores",)):
+        augmentation = part.augmentation if catalog.entry(part.benchmark, column.method).augments else None
+        scored_on = "train" if (column.method, split) == ("oracle", "test_bg") else split  # the same episodes
+        for game in part.games:
+            key = part.mode, game, column.method, augmentation, str(column.where), scored_on
+            misprint = published.misprint(declaration.published or 0, game, column.method)
+            if (
+                key not in seen
+                and misprint != "mean"
+                and (sample := Cells(declaration, None).sample(part, game, column, split))
+            ):
+                seen.add(key)
+                yield (
+                    declaration,
+                    part,
+                    split,
+                    game,
+                    column,
+                    replace(sample, std=None) if misprint else sample,
+                )
+
+
 def compare(declarations: list[Declaration], data: Dataset) -> Table:
     heads = ["Measured", "Published", "Difference (s.e.)", "Runs"]
     table = Table("scorecard", "Measured and published scores", ["Table", "Split", "Game", "Method"], heads)
-    total = comparable = close = 0
-    for declaration, part, split, column in _entries(declarations, ("scores",)):
-        for game in part.games:
-            cells = Cells(declaration, data)
-            ours, theirs = (
-                side.sample(part, game, column, split) for side in (cells, Cells(declaration, None))
+    targets, gaps = list(_targets(declarations, data.catalog)), []
+    for declaration, part, split, game, column, theirs in targets:
+        cells = Cells(declaration, data)
+        if ours := cells.sample(part, game, column, split):
+            gap, departure = standard_errors(ours, theirs), _departure(cells.caveats)
+            gaps += [gap] if gap is not None and not departure else []
+            labels = [str(declaration.published), SPLIT_NAMES[split], game_name(game), column.label]
+            difference = Cell() if gap is None else Cell(number(gap, 1), value=gap)
+            table.lines.append(
+                Line(labels, [_shown(ours), _shown(theirs), difference, Cell(departure or "as published")])
             )
-            total += theirs is not None
-            if ours and theirs:
-                gap, caveats = standard_errors(ours, theirs), cells.caveats
-                kind = (
-                    "shortened" if caveats.steps else "other settings" if caveats.settings else "as published"
-                )
-                if kind == "as published" and ours.config and ours.config.steps is None:
-                    kind = "budget not stated"
-                if kind in ("as published", "budget not stated") and gap is not None:
-                    comparable, close = comparable + 1, close + (abs(gap) <= 2)
-                labels = [str(declaration.published), SPLIT_NAMES[split], game_name(game), column.label]
-                difference = Cell() if gap is None else Cell(number(gap, 1), value=gap)
-                table.lines.append(Line(labels, [_shown(ours), _shown(theirs), difference, Cell(kind)]))
     table.lines.sort(key=lambda line: (int(line.labels[0]), *line.labels[1:3]))
     table.notes = [
-        f"{len(table.lines)} of {total} published cells have a measurement. {comparable} of those are "
-        f"neither shortened nor run with other settings, and {close} of these lie within two standard errors."
+        f"{len(table.lines)} of {len(targets)} published scores have a measurement. {len(gaps)} of those "
+        "have the "
+        f"paper's budget and settings, and {sum(abs(gap) <= 2 for gap in gaps)} of these lie within two "
+        "standard errors.",
+        "With five seeds on each side, a perfect reproduction would have about 90% within two.",
+        "A score that several tables print counts once, and known misprints are left out.",
     ]
     return table
 
 
 def _ratio_verdict(cells: Cells, part: Part, threshold: float) -> tuple[str, Cell]:
-    pairs = {}
+    scaled = []
     for game in part.games:
         ours, theirs = (cells.sample(part, game, column, part.splits[0]) for column in part.columns)
-        if ours and theirs and theirs.mean > 0:
-            pairs[game] = ours, theirs
-    if len(pairs) < len(part.games):
-        return UNDECIDED, Cell(f"{len(pairs)}/{len(part.games)} games")
-    if min(side.seeds for pair in pairs.values() for side in pair) < MIN_SEEDS:
+        if ours and theirs and can_divide(theirs, game):
+            scaled.append(ratio(ours, theirs))
+    if len(scaled) < len(part.games):
+        return UNDECIDED, Cell(f"{len(scaled)}/{len(part.games)} games")
+    if min(side.seeds for game in scaled for side in (game.sample, game.divisor) if side) < MIN_SEEDS:
         return UNDECIDED, Cell(f"under {MIN_SEEDS} seeds")
-    low, high = ratio_interval(pairs)
-    evidence = Cell(number(mean_ratio(pairs)), f"[{number(low)}, {number(high)}]", value=mean_ratio(pairs))
+    (low, high), mean = ratio_interval(scaled), mean_over_games(scaled)
+    evidence = Cell(number(mean), f"[{number(low)}, {number(high)}]", value=mean)
     return "supported" if low > threshold else "contradicted" if high < threshold else UNDECIDED, evidence
 
 
@@ -105,7 +145,7 @@ def _arm_verdict(cells: Cells, part: Part, arm: str) -> tuple[str, Cell]:
     config = cells.config(part, part.games[0], part.columns[0]) if store else None
     favourites = []
     for seed in config.seeds.values() if config else ():
-        if seed.run and seed.scores and store:
+        if seed.run and None not in seed.scores.values() and store:
             counts = Counter(record["arm"] for record in training_records(seed.run, store) if "arm" in record)
             favourites += [name for name, _ in counts.most_common(1)]
     if len(favourites) < MIN_SEEDS:
@@ -129,8 +169,8 @@ def claims(data: Dataset | None, catalog: Catalog) -> Table:
         else:
             threshold = float(fields["ratio_above"].text())
             test, (verdict, evidence) = f"ratio > {threshold:g}", _ratio_verdict(cells, part, threshold)
-        if cells.caveats.steps or cells.caveats.settings:
-            verdict, evidence.remark = UNDECIDED, "shortened" if cells.caveats.steps else "other settings"
+        if departure := _departure(cells.caveats):
+            verdict, evidence.remark = UNDECIDED, departure
         table.lines.append(Line([fields["claim"].text()], [Cell(test), evidence, Cell(verdict)]))
     table.notes = [
         "A ratio is the mean over games of the first method's mean score divided by the second's. A claim is "
@@ -150,17 +190,15 @@ def errata(declarations: list[Declaration]) -> Table:
     )
     for declaration, part, split, column in _entries(declarations, ("scores", "summary")):
         cells = Cells(declaration, None)
-        printed, pairs = cells.printed_average(part, column, split), cells.against_ppo(part, column, split)
-        if printed is not None and pairs and abs(mean_ratio(pairs) - printed) > TOLERANCE:
+        printed, scaled = cells.printed_average(part, column, split), cells.scaled(part, column, split)
+        if (
+            printed is not None
+            and scaled
+            and abs((mean := mean_over_games(scaled.values())) - printed) > TOLERANCE
+        ):
             what = f"Table {declaration.published}: {column.label}, {part.augmentation}, {SPLIT_NAMES[split]}"
             table.lines.append(
-                Line(
-                    [what],
-                    [
-                        Cell(f"{printed:g}", value=printed),
-                        Cell(number(mean_ratio(pairs), 3), value=mean_ratio(pairs)),
-                    ],
-                )
+                Line([what], [Cell(f"{printed:g}", value=printed), Cell(number(mean, 3), value=mean)])
             )
     means: dict[tuple[str, ...], set[float]] = defaultdict(set)
     for (mode, _, split, game, method), by_table in published.cells().items():

@@ -13,7 +13,7 @@ class Cell:
     std: float | None = None
     seeds: int | None = None
     details: Sequence[str] = ()
-    games: int = 0  # behind an average
+    games: frozenset[str] = frozenset()  # behind an average
     best: bool = False
 
 
@@ -56,10 +56,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def mark_best(cells: Sequence[Cell]) -> None:
+def mark_best(cells: Sequence[Cell], lowest: bool = False) -> None:
     """Cells that look the same are tied."""
     present = [cell for cell in cells if cell.value is not None]
     if len(present) > 1:
-        best = max(present, key=lambda cell: cell.value or 0)
+        best = (min if lowest else max)(present, key=lambda cell: cell.value or 0)
         for cell in present:
             cell.best = cell.text == best.text

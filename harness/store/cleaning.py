@@ -1,5 +1,6 @@
 """What takes a store's space, and which of it can go."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum
@@ -9,12 +10,17 @@ from typing import Any
 from harness.store.launches import run_records
 from harness.store.root import Store
 
+_STAGE = re.compile(r"[a-z_]+-[0-9a-f]{20}")
+_SAVED = re.compile(r"(weights|state|checkpoint)-(\d{12})\.pt|replay-\d+-[0-9a-f]{8}\.chunk")
+_LEFT_OVER = re.compile(r"(weights|state|checkpoint|replay)-[0-9a-f-]+\.damaged|\.[0-9a-f]{32}\.partial")
+
 
 class Use(Enum):
-    RECORDS = "scores, metrics, logs and settings"
+    RECORDS = "scores, logs, settings and files that the harness did not make"
     UNFINISHED = "checkpoints of unfinished runs"
     WEIGHTS = "final weights"
-    STATES = "states and replay buffers for continuing or forking finished runs"
+    FINAL_STATES = "final states, for continuing finished runs"
+    STATES = "other states and replay buffers, for forking finished runs"
     SPARE = "checkpoints that no result needs"
 
 
@@ -32,17 +38,14 @@ def classify(store: Store) -> Iterator[tuple[str, Path, Use]]:
             ends[stage].add(end)
         if not _is_done(record, store):
             unfinished.update(stage for stage, _ in record["stages"])
-    for stage in sorted(store.stage_names()):
-        for path in sorted(store.stage(stage).path.iterdir()):
-            kind, _, mark = path.stem.partition("-")
-            if path.suffix in (".damaged", ".partial"):
-                use = Use.SPARE
-            elif path.suffix not in (".pt", ".chunk"):
-                use = Use.RECORDS
+    for stage in sorted(filter(_STAGE.fullmatch, store.stage_names())):
+        for path in sorted(filter(Path.is_file, store.stage(stage).path.glob("*"))):
+            if not (saved := _SAVED.fullmatch(path.name)):
+                use = Use.SPARE if _LEFT_OVER.fullmatch(path.name) else Use.RECORDS
             elif stage in unfinished or stage not in ends:
                 use = Use.UNFINISHED
-            elif kind == "replay" or (kind == "state" and int(mark) in ends[stage]):
-                use = Use.STATES
+            elif saved[1] in ("state", "weights") and int(saved[2]) in ends[stage]:
+                use = Use.WEIGHTS if saved[1] == "weights" else Use.FINAL_STATES
             else:
-                use = Use.WEIGHTS if kind == "weights" and int(mark) in ends[stage] else Use.SPARE
+                use = Use.SPARE if saved[1] in ("weights", "checkpoint") else Use.STATES
             yield stage, path, use

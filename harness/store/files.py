@@ -48,6 +48,15 @@ def read_json(path: Path | str) -> Any:
         return None
 
 
+def has_fields(record: Any, **kinds: Any) -> bool:
+    return isinstance(record, dict) and all(isinstance(record.get(key), kind) for key, kind in kinds.items())
+
+
+def read_record(path: Path | str, **kinds: Any) -> dict[str, Any] | None:
+    """A JSON object with fields of these types. A file that holds anything else counts as damaged."""
+    return record if has_fields(record := read_json(path), **kinds) else None
+
+
 def append_lines(path: Path, values: Iterable[Any]) -> None:
     """Add JSON lines. After a half-written line it starts a new one, so that the two never fuse."""
     with path.open("a+b") as file:

@@ -1,5 +1,6 @@
 """The files of one stage. Only the holder of its lock writes here."""
 
+import math
 import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -15,6 +16,17 @@ MAX_ATTEMPTS = 3
 
 def now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+
+def _is_score(result: Any) -> bool:
+    try:
+        return (
+            type(result["score"]) in (float, int)
+            and math.isfinite(result["score"])
+            and result["episodes"] > 0
+        )
+    except (TypeError, KeyError):
+        return False
 
 
 @dataclass
@@ -64,10 +76,9 @@ class StageFolder:
         return found
 
     def scores(self) -> dict[int, dict[str, float]]:
-        """An evaluation's results, by the mark of the weights."""
-        return {
-            int(mark): result for mark, result in (files.read_json(f"{self._path}/scores.json") or {}).items()
-        }
+        """An evaluation's results, by the mark of the weights. A damaged one counts as missing."""
+        results = (files.read_record(f"{self._path}/scores.json") or {}).items()
+        return {int(mark): result for mark, result in results if mark.isdecimal() and _is_score(result)}
 
     def add_score(self, mark: int, result: dict[str, float]) -> None:
         files.write_json(self.path / "scores.json", dict(sorted((self.scores() | {mark: result}).items())))
@@ -77,7 +88,8 @@ class StageFolder:
 
     def metrics(self) -> list[dict[str, Any]]:
         """One record per step. Where work was redone after a crash, the later record counts."""
-        records = {record["step"]: record for record in files.read_lines(self.path / "metrics.jsonl")}
+        lines = files.read_lines(self.path / "metrics.jsonl")
+        records = {record["step"]: record for record in lines if files.has_fields(record, step=int)}
         return [records[step] for step in sorted(records)]
 
     def log(self, message: str) -> None:
@@ -93,10 +105,10 @@ class StageFolder:
         files.write_json(self.path / "progress.json", record, durable=False)
 
     def progress(self) -> dict[str, Any] | None:
-        return files.read_json(self.path / "progress.json")
+        return files.read_record(self.path / "progress.json", position=int, per_second=float | int)
 
     def record_crash(self, cause: str, final: bool = False) -> None:
-        earlier = files.read_json(self.path / "failure.json") or {"attempts": 0}
+        earlier = files.read_record(self.path / "failure.json", attempts=int) or {"attempts": 0}
         attempts = earlier["attempts"] + 1
         self.log(f"attempt {attempts} failed: {cause}")
         record = {"attempts": attempts, "cause": cause, "final": final or attempts >= MAX_ATTEMPTS}
@@ -104,7 +116,7 @@ class StageFolder:
 
     def failure(self) -> str | None:
         """Why the stage was given up, if it was."""
-        record = files.read_json(f"{self._path}/failure.json")
+        record = files.read_record(f"{self._path}/failure.json", cause=str, final=bool)
         return record["cause"] if record and record["final"] else None
 
     def forgive(self) -> None:

@@ -27,7 +27,7 @@ class Launch:
 
     @property
     def record(self) -> dict[str, Any]:
-        return files.read_json(self.path / "launch.json") or {}
+        return files.read_record(self.path / "launch.json") or {}
 
     @property
     def arguments(self) -> list[str]:
@@ -52,7 +52,7 @@ class Launch:
 
     @property
     def ending(self) -> dict[str, str] | None:
-        return files.read_json(self.path / "ended.json")
+        return files.read_record(self.path / "ended.json", how=str)
 
     def add_runs(self, records: Iterable[dict[str, Any]]) -> None:
         files.append_lines(self.path / "runs.jsonl", records)

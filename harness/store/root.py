@@ -32,6 +32,14 @@ class Store:
         if not (self.root / "store.json").exists():
             files.write_json(self.root / "store.json", {"format": FORMAT})
 
+    def existing(self) -> "Store":
+        """For commands that only read, where a mistyped path would pass for a store with no results."""
+        if not (self.root / "store.json").exists():
+            raise InputError(
+                f"there is no store at {self.root}; name the folder that `run` wrote with --store"
+            )
+        return self
+
     def stage(self, name: str) -> StageFolder:
         return StageFolder(f"{self._stages}/{name}")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from harness.errors import InputError, choose
+from harness.errors import InputError, choose, fold
 from harness.sweep import settings
 from harness.sweep.plugins import Plugin
 from harness.sweep.settings import Section, percent
@@ -111,6 +111,35 @@ AUGMENTATIONS = {
     "flip_vertical": AugmentationEntry("vertical flip", "flip"),
     "tilt": AugmentationEntry("tilt"),
 }
+# What CleanRL, OpenAI's baselines, auto-drac and DrQ call our settings.
+_OTHER_NAMES = {
+    fold(theirs): ours
+    for ours, names in {
+        "game": "games env env_name env_id task",
+        "method": "methods algo algorithm agent",
+        "augmentation": "augmentations aug aug_type data_aug",
+        "mode": "distribution_mode",
+        "seed": "seeds",
+        "steps": "total_timesteps timesteps num_env_steps num_train_steps",
+        "levels.count": "levels num_levels n_levels",
+        "levels.first": "start_level",
+        "eval.episodes": "num_eval_episodes",
+        "lr": "learning_rate",
+        "gamma": "discount",
+        "batch": "batch_size",
+        "replay": "buffer_size replay_buffer_capacity",
+        "ppo.num_envs": "num_processes n_envs",
+        "ppo.rollout": "num_steps n_steps",
+        "epochs": "update_epochs ppo_epoch n_epochs num_epochs",
+        "minibatches": "num_minibatches num_mini_batch nminibatches",
+        "ppo.clip": "clip_coef clip_param clip_range",
+        "ppo.entropy_weight": "ent_coef entropy_coef",
+        "ppo.value_weight": "vf_coef value_loss_coef",
+        "drac.weight": "aug_coef",
+        "shift.pad": "image_pad",
+    }.items()
+    for theirs in names.split()
+}
 
 
 @cache
@@ -162,7 +191,18 @@ class Catalog:
 
     def key(self, text: str) -> str:
         """The canonical name of a setting."""
-        return choose(text, self.defaults, "setting")
+        return choose(text, self.defaults, "setting", self._namesakes)
+
+    def _namesakes(self, text: str) -> list[str]:
+        """The settings that go by this name in other codebases, or within their sections."""
+        section, _, name = map(fold, text.rpartition("."))
+        name = _OTHER_NAMES.get(name, name)
+        found = [key for key in self.defaults if fold(name) in (fold(key), fold(key.rpartition(".")[2]))]
+        return [key for key in found if fold(key).startswith(f"{section}.")] or found
+
+    def takes_fractions(self, key: str) -> bool:
+        section, _, name = key.rpartition(".")
+        return "float" in str(self.sections[section].model_fields[name].annotation)
 
     def parse(self, key: str, raw: object) -> Any:
         """Validate one value of a setting."""
@@ -194,3 +234,10 @@ class Catalog:
         if entry and key in entry.defaults:
             return entry.defaults[key]
         return BENCHMARK_DEFAULTS[benchmark].get(key, self.defaults[key])
+
+    def default_in_run(self, benchmark: str, method: str, key: str, teacher: str | None = None) -> Any:
+        """As `default`, but a distillation's teacher trains with its own defaults."""
+        entries = self.methods[benchmark]
+        if method in entries and entries[method].loop == "exda" and key.startswith(("ppo.", "sac.", "drq.")):
+            method = teacher or self.default(benchmark, method, "exda.teacher")
+        return self.default(benchmark, method, key)

@@ -125,6 +125,12 @@ def parse(source: str | bytes, name: str, numbered: bool = True) -> Node:
     return Node(None, name) if root is None else builder.build(root)
 
 
+def parse_argument(text: str, where: str) -> Node:
+    """A value on the command line, where a comma makes a list unless the value is in quotes."""
+    is_list = "," in text and not text.lstrip().startswith(("[", "{", "'", '"'))
+    return parse(f"[{text}]" if is_list else text, where, numbered=False)
+
+
 def read(path: Path) -> Node:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 1024} kB")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 
 from harness import shipped
@@ -12,8 +13,20 @@ from harness.sweep.document import Node
 from harness.sweep.grid import MAX_RUNS, Axes, Config, Grid
 from harness.sweep.plugins import load_plugin
 
-KEYS = ("name", "description", "include", "plugins", "grid", "set", "per_game", "exclude", "report")
-MAX_INCLUDES = 500
+KEYS = (
+    "name",
+    "description",
+    "include",
+    "plugins",
+    "grid",
+    "set",
+    "per_game",
+    "exclude",
+    "report",
+    "baseline",
+    "normalise",
+)
+MAX_INCLUDES, MAX_INCLUDED_BYTES, MAX_EXCLUSIONS = 500, 2**20, 200
 
 
 @dataclass
@@ -33,17 +46,20 @@ class Sweep:
     grids: list[Grid]
     catalog: Catalog
     reports: list[Path]  # declarations of tables and figures
+    comparison: dict[str, Node]  # its `baseline` and `normalise`, which reports and studies read
     overrides: tuple[str, ...] = ()  # as they were typed
 
     def configs(self) -> Iterator[Config]:
-        size = sum(grid.size() for grid in self.grids)
-        if size > MAX_RUNS:
-            raise InputError(f"{self.path}: {size:,} combinations, above the limit of {MAX_RUNS:,} runs")
+        for size in accumulate(one.size() for one in self.grids):
+            if size > MAX_RUNS:
+                raise InputError(
+                    f"{self.path}: at least {size:,} combinations, above the limit of {MAX_RUNS:,} runs"
+                )
         for one in self.grids:
             yield from one.expand(self.catalog)
 
     def with_overrides(self, overrides: Iterable[str]) -> "Sweep":
-        axes = grid.read_overrides(overrides := tuple(overrides), self.catalog)
+        axes = grid.read_overrides(overrides := tuple(overrides), self.catalog, commas=True)
         return replace(self, grids=grid.override(self.grids, axes), overrides=self.overrides + overrides)
 
 
@@ -51,7 +67,7 @@ class _Loader:
     def __init__(self) -> None:
         self.catalog = Catalog()
         self.reports: list[Path] = []
-        self.includes = 0
+        self.includes = self.included_bytes = 0
 
     def locate(self, node: Node, folder: str, path: Path) -> Path:
         name = node.text()
@@ -65,6 +81,9 @@ class _Loader:
         self.includes += 1
         if self.includes > MAX_INCLUDES or len(chain) > document.MAX_DEPTH:
             raise node.error(f"more than {MAX_INCLUDES} includes, or more than {document.MAX_DEPTH} deep")
+        self.included_bytes += path.stat().st_size
+        if self.included_bytes > MAX_INCLUDED_BYTES:
+            raise node.error(f"the included files exceed the limit of {MAX_INCLUDED_BYTES >> 20} MB in all")
         return self.load(document.read(path).fields(KEYS), (*chain, path))
 
     def load(self, fields: dict[str, Node], chain: tuple[Path, ...]) -> Contents:
@@ -87,6 +106,8 @@ class _Loader:
         own.settings |= grid.read_axes(get["set"], catalog)
         own.per_game = _merge(own.per_game, self.per_game(get["per_game"]))
         own.exclusions += tuple(filter(None, (grid.read_axes(n, catalog) for n in get["exclude"].items())))
+        if len(own.exclusions) > MAX_EXCLUSIONS:
+            raise get["exclude"].error(f"more exclusions than the limit of {MAX_EXCLUSIONS}")
         self.reports += [self.locate(node, "paper_tables", path) for node in get["report"].items()]
 
         written = [Grid(n.where, own.settings | grid.read_axes(n, catalog)) for n in get["grid"].items()]
@@ -118,7 +139,8 @@ def build_sweep(path: Path, fields: dict[str, Node], overrides: Iterable[str]) -
     contents = loader.load(fields, (path,))
     grids = contents.grids or [Grid(str(path), contents.settings, contents.per_game, contents.exclusions)]
     name = fields["name"].text() if "name" in fields and fields["name"].value else path.stem
-    sweep = Sweep(name, path, grids, loader.catalog, list(dict.fromkeys(loader.reports)))
+    comparison: dict[str, Node] = {key: fields[key] for key in ("baseline", "normalise") if key in fields}
+    sweep = Sweep(name, path, grids, loader.catalog, list(dict.fromkeys(loader.reports)), comparison)
     return sweep.with_overrides(overrides)
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -13,10 +13,11 @@ from harness.sweep import document
 from harness.sweep.catalog import BENCHMARK_DEFAULTS, Catalog
 from harness.sweep.document import Node
 from harness.sweep.settings import LIST_KEYS
+from harness.sweep.values import GROUPED
 
 MAX_RUNS = 100_000
 # Overriding one of these picks the parts of a sweep that have the value, if any do.
-_NARROWING = ("game", "method", "augmentation")
+NARROWING = ("game", "method", "augmentation")
 
 
 class Value(NamedTuple):
@@ -24,7 +25,21 @@ class Value(NamedTuple):
     where: str
 
 
-Axes = dict[str, list[Value]]
+@dataclass(frozen=True)
+class Span(Sequence[Value]):
+    """Seeds written as `0..4`. They are not listed until the sweep is known to be within its limit."""
+
+    numbers: range
+    where: str
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Value(self.numbers[index], self.where)
+
+
+Axes = dict[str, Sequence[Value]]
 Config = dict[str, Value]
 
 
@@ -52,13 +67,37 @@ def flatten(node: Node, catalog: Catalog) -> dict[str, Node]:
     return found
 
 
-def read_axis(key: str, node: Node, catalog: Catalog) -> list[Value]:
+def _is_one_number(key: str, node: Node, catalog: Catalog) -> bool:
+    """Whether commas or spaces group a number's thousands. Raises if they may also make a list."""
+    text = str(node.value)
+    if catalog.takes_fractions(key) and re.fullmatch(r"\d+,\d+", text):
+        raise node.error(
+            f"{key}: {text} could be one number or two; write {text.replace(',', '.')} or [{text}]"
+        )
+    if not GROUPED.fullmatch(text) or isinstance(catalog.defaults[key], str):
+        return False
+    if bool(re.search("[, ]0", text)) == (key == "seed"):  # no item of a list begins with a zero
+        groups = re.split("[, ]", text)
+        raise node.error(
+            f"{key}: {text} could be one number or a list; write {''.join(groups)} or [{','.join(groups)}]"
+        )
+    return key != "seed"
+
+
+def read_axis(key: str, node: Node, catalog: Catalog) -> Sequence[Value]:
     items = node.value if isinstance(node.value, list) else [node]
+    if not _is_one_number(key, node, catalog) and key == "seed" and isinstance(node.value, str):
+        items = [Node(seed, node.where) for seed in re.split("[, ]+", node.value)]
+    if len(items) > 1 and (padded := [item for item in items[1:] if re.fullmatch(r"0\d\d", str(item.value))]):
+        raise node.error(
+            f"{key}: in a list, {padded[0].value} is a value of its own; write numbers without commas"
+        )
     if key in LIST_KEYS and not any(isinstance(item.value, list) for item in items):
         items = [node]
     if key == "seed" and (span := re.fullmatch(r"(\d{1,9}) *\.\. *(\d{1,9})", str(node.value))):
-        seeds = range(int(span[1]), int(span[2]) + 1)
-        items = [Node(str(seed), node.where) for seed in seeds[: MAX_RUNS + 1]]
+        if seeds := Span(range(int(span[1]), int(span[2]) + 1), node.where):
+            return seeds
+        items = []
     if not items:
         raise node.error(f"{key} has no values")
     values: dict[Any, Value] = {}
@@ -73,8 +112,8 @@ def read_axes(node: Node, catalog: Catalog) -> Axes:
     return {key: read_axis(key, child, catalog) for key, child in flatten(node, catalog).items()}
 
 
-def read_overrides(overrides: Iterable[str], catalog: Catalog) -> Axes:
-    """Read `key=value` arguments."""
+def read_overrides(overrides: Iterable[str], catalog: Catalog, commas: bool = False) -> Axes:
+    """Read `key=value` arguments. With `commas`, `a,b` is a list, as on the command line."""
     axes: Axes = {}
     for override in overrides:
         text, equals, value = override.partition("=")
@@ -85,6 +124,8 @@ def read_overrides(overrides: Iterable[str], catalog: Catalog) -> Axes:
             key = catalog.key(text)
         if key in axes:
             raise node.error(f"'{key}' is given twice")
+        if commas and not _is_one_number(key, node, catalog):
+            node = document.parse_argument(value, node.where)
         axes[key] = read_axis(key, node, catalog)
     return axes
 
@@ -107,12 +148,16 @@ class Grid:
         return sum(math.prod(map(len, axes.values())) for axes in self._by_game())
 
     def expand(self, catalog: Catalog) -> Iterator[Config]:
-        rules = [{key: {v.value for v in values} for key, values in rule.items()} for rule in self.exclusions]
+        rules = [{key: _members(values) for key, values in rule.items()} for rule in self.exclusions]
         for axes in self._by_game():
             for values in itertools.product(*axes.values()):
                 config = dict(zip(axes, values, strict=True))
                 if not any(all(_value(config, key, catalog) in rule[key] for key in rule) for rule in rules):
                     yield config
+
+
+def _members(values: Sequence[Value]) -> Container[Any]:
+    return values.numbers if isinstance(values, Span) else {given.value for given in values}
 
 
 def _value(config: Config, key: str, catalog: Catalog) -> Any:
@@ -125,7 +170,7 @@ def _value(config: Config, key: str, catalog: Catalog) -> Any:
 
 def override(grids: list[Grid], axes: Axes) -> list[Grid]:
     """Give every grid these axes in place of its own."""
-    known = {key: {v.value for grid in grids for v in grid.axes.get(key, ())} for key in _NARROWING}
+    known = {key: {v.value for grid in grids for v in grid.axes.get(key, ())} for key in NARROWING}
     result = []
     for grid in grids:
         changed = grid.axes | axes

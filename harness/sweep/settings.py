@@ -1,13 +1,25 @@
 """Every setting, with its type and default. Methods and benchmarks move some defaults: see `catalog`."""
 
 from fractions import Fraction
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from harness import games
 from harness.errors import choose
-from harness.sweep.values import Chance, Count, Moment, Names, Rate, Share, Weight, Whole, one_of, some_of
+from harness.sweep.values import (
+    Chance,
+    Count,
+    Moment,
+    Names,
+    Rate,
+    Share,
+    Weight,
+    Whole,
+    one_of,
+    some_of,
+    spell,
+)
 
 Mode = Annotated[str, BeforeValidator(games.parse_mode)]
 Splits = Annotated[tuple[str, ...], some_of(*games.SPLITS, "distance")]
@@ -211,3 +223,16 @@ AUGMENTATION_KEYS = (
 # A flat list is one value of these, and an axis of any other setting.
 LIST_KEYS = ("eval.splits", "eval.curves", "da.window", "ucb.arms")
 MOMENT_KEYS = ("start.steps", "exda.teacher_steps", "da.window", "eval.curve_every")
+
+
+def _as_share(value: Any, steps: int) -> Any:
+    """Whole percentages of the budget are written as such, so that a miniature is labelled like its model."""
+    if isinstance(value, tuple):
+        return tuple(_as_share(item, steps) for item in value)
+    if isinstance(value, int) and 100 * value % steps == 0:
+        value = Share(Fraction(100 * value, steps))
+    return 0 if value == Share(Fraction(0)) else value
+
+
+def spell_setting(key: str, value: Any, steps: int) -> str:
+    return spell(_as_share(value, steps) if key in MOMENT_KEYS else value)

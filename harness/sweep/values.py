@@ -11,13 +11,16 @@ from harness.errors import choose
 
 _NUMBER = r"(\d{1,20}\.?\d{0,20}|\.\d{1,20})(e[+-]?\d{1,2})?"
 _SCALE = {"": 1, "k": 10**3, "m": 10**6, "million": 10**6, "b": 10**9}
+GROUPED = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")  # as in 25,000,000
 LARGEST = 10**12
 
 
 def parse_count(value: object) -> int:
     """A whole number that is not negative."""
     text = str(value).strip().lower()
-    if re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", text):
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+        raise ValueError(f"the point in '{value}' may group thousands; write the number without it")
+    if GROUPED.fullmatch(text):
         text = re.sub("[, ]", "", text)
     if match := re.fullmatch(rf"\+?({_NUMBER})\s*(|k|m|million|b)", text.replace("_", "")):
         number = Fraction(match[1]) * _SCALE[match[4]]

@@ -1,9 +1,8 @@
 """Reads a study file: a sweep, and the settings to search."""
 
-import itertools
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,13 +13,16 @@ from harness import games, shipped
 from harness.errors import InputError
 from harness.plan.runs import plan_runs
 from harness.plan.stages import Run, digest
+from harness.plan.variations import unused_settings
+from harness.report.declaration import Part, read_part
+from harness.report.scales import BASELINES
 from harness.sweep import document, grid
 from harness.sweep.catalog import Catalog
 from harness.sweep.document import Node
 from harness.sweep.file import KEYS, Sweep, build_sweep
 from harness.sweep.grid import Value
 from harness.sweep.settings import Splits
-from harness.sweep.values import Count, Moment, Share, Whole, as_list, one_of, spell
+from harness.sweep.values import Count, Moment, Share, Whole, as_list, one_of, parse_count, spell
 
 MAX_TRIALS = 10_000
 TUNING_SEEDS = (1000, 1001, 1002)
@@ -40,19 +42,57 @@ class Range(BaseModel):
     low: Any
     high: Any
     log: bool = False
+    step: Any = Field(default=None, repr=False)  # the repr is part of the identity of stored studies
+
+    def values(self) -> Sequence[Any] | None:
+        """All of them, if they are finite in number."""
+        if isinstance(self.low, int):
+            return range(self.low, self.high + 1, self.step or 1)
+        return self.step and [
+            self.snap(self.low + n * self.step) for n in range(round((self.high - self.low) / self.step) + 1)
+        ]
+
+    @staticmethod
+    def snap(value: Any) -> Any:
+        """Without the noise of adding up steps, as in 0.30000000000000004."""
+        return float(f"{value:.12g}") if isinstance(value, float) else value
+
+
+Space = dict[str, list[Any] | Range]
+
+
+def _finite(space: Space) -> dict[str, Sequence[Any]]:
+    return {
+        key: values
+        for key, axis in space.items()
+        if (values := axis.values() if isinstance(axis, Range) else axis)
+    }
+
+
+def _count_points(space: Space) -> float:
+    return math.prod(map(len, finite.values())) if len(finite := _finite(space)) == len(space) else math.inf
 
 
 @dataclass(frozen=True)
 class Study:
     sweep: Sweep
-    space: dict[str, list[Any] | Range]
+    space: Space
     options: Options
     trials: int
+    comparison: Part  # its baseline and scale
+    unused: tuple[str, ...] = ()  # settings that no run reads
 
-    def grid_points(self) -> Iterable[Params]:
-        return (
-            dict(zip(self.space, point, strict=True)) for point in itertools.product(*self.space.values())
-        )
+    def grid_point(self, number: int) -> Params:
+        """The points of a finite space, with the last setting changing fastest."""
+        point = {}
+        for key, values in reversed(_finite(self.space).items()):
+            number, place = divmod(number, len(values))
+            point[key] = values[place]
+        return {key: point[key] for key in self.space}
+
+    @property
+    def points(self) -> float:
+        return _count_points(self.space)
 
     def runs(self, params: Params) -> list[Run]:
         axes = grid.read_overrides((f"{key}={value}" for key, value in params.items()), self.sweep.catalog)
@@ -60,13 +100,31 @@ class Study:
             replace(self.sweep, grids=[replace(one, axes=one.axes | axes) for one in self.sweep.grids])
         )
 
+    def scale(self, game: str) -> str:
+        """ppo, benchmark or none. Raw scores of DeepMind Control would outweigh any other benchmark's."""
+        played = {games.BENCHMARK[given.value] for one in self.sweep.grids for given in one.axes["game"]}
+        usual = (
+            "ppo"
+            if game in games.PROCGEN or self.comparison.baseline
+            else "none"
+            if played == {"dmc"}
+            else "benchmark"
+        )
+        return self.comparison.normalise or usual
+
     def baseline(self) -> list[Run]:
-        """PPO on the same Procgen games and seeds. Other benchmarks are scored as they are."""
-        grids = []
+        """The runs that divide the scores, on the same games and seeds: by default PPO's."""
+        grids, named = [], self.comparison.baseline
         for one in self.sweep.grids:
-            if played := [game for game in one.axes["game"] if game.value in games.PROCGEN]:
+            for game in (game for game in one.axes["game"] if self.scale(game.value) == "ppo"):
                 axes = {key: values for key, values in one.axes.items() if not key.startswith("start.")}
-                grids.append(replace(one, axes=axes | {"game": played, "method": [Value("ppo", one.where)]}))
+                chosen = (
+                    {"method": named.method, **named.where}
+                    if named
+                    else {"method": BASELINES[games.BENCHMARK[game.value]]}
+                )
+                axes |= {key: [Value(value, one.where)] for key, value in chosen.items()}
+                grids.append(replace(one, axes=axes | {"game": [game]}))
         return plan_runs(replace(self.sweep, grids=grids)) if grids else []
 
     @property
@@ -78,6 +136,12 @@ class Study:
         """Covers all that gives a trial's value its meaning, but not how many trials are wanted."""
         runs = sorted(run.name for run in (*self.runs(self.corner), *self.baseline()))
         options = self.options.model_dump(include={"sampler", "objective", "sampler_seed"})
+        steps = {key: axis.step for key, axis in self.space.items() if isinstance(axis, Range) and axis.step}
+        options |= {
+            name: value
+            for name, value in (("steps", steps), ("normalise", self.comparison.normalise))
+            if value
+        }
         return digest(json.dumps([runs, repr(self.space), options, repr(self.options.prune)]), 12)
 
 
@@ -90,7 +154,22 @@ def _axis(key: str, node: Node, catalog: Catalog) -> list[Any] | Range:
         low, high = catalog.parse(key, span.low), catalog.parse(key, span.high)
     if not {type(low), type(high)} <= {int, float} or low >= high or (span.log and low <= 0):
         raise node.error(f"{key}: a range needs two numbers, low below high, and both above 0 on a log scale")
-    return Range(low=low, high=high, log=span.log)
+    if span.step is None:
+        return Range(low=low, high=high, log=span.log)
+    try:
+        step = parse_count(span.step) if isinstance(low, int) else float(span.step)
+    except (TypeError, ValueError):
+        step = 0
+    if (
+        span.log
+        or not 0 < step <= high - low
+        or (isinstance(low, float) and (high - low) / step > MAX_TRIALS)
+    ):
+        raise node.error(
+            f"{key}: a step must be a number that cuts the range into 1 to {MAX_TRIALS:,} parts, on a "
+            "linear scale"
+        )
+    return Range(low=low, high=Range.snap(low + math.floor((high - low) / step + 1e-9) * step), step=step)
 
 
 def _with_tuning_defaults(sweep: Sweep, options: Options) -> Sweep:
@@ -121,7 +200,7 @@ def load_study(source: str | Path, overrides: Iterable[str] = ()) -> Study:
     for override in typed:
         key, _, value = override.partition("=")
         if key in Options.model_fields:
-            own[key] = document.parse(value, f"override {override}", numbered=False)
+            own[key] = document.parse_argument(value, f"override {override}")
         else:
             overrides.append(override)
     options = Node(own, root.where).validate(Options)
@@ -129,19 +208,25 @@ def load_study(source: str | Path, overrides: Iterable[str] = ()) -> Study:
     if len(shares) < len(options.prune) or shares != sorted(set(shares)):
         raise own["prune"].error("prune takes rising percentages of training, as in [20%, 50%]")
 
-    sweep = _with_tuning_defaults(build_sweep(path, fields, overrides), options)
+    sweep = _with_tuning_defaults(written := build_sweep(path, fields, overrides), options)
     nodes = grid.flatten(search, sweep.catalog)
     space = {key: _axis(key, node, sweep.catalog) for key, node in nodes.items()}
-    trials = options.trials or 20
-    if options.sampler == "grid":
-        if ranges := [key for key, axis in space.items() if isinstance(axis, Range)]:
-            raise nodes[ranges[0]].error("the grid sampler needs a list of values, not a range")
-        points = math.prod(len(axis) for axis in space.values() if isinstance(axis, list))
-        if (trials := min(options.trials or points, points)) > MAX_TRIALS:
-            raise search.error(f"{points:,} points, above the limit of {MAX_TRIALS:,} trials")
-    study = Study(replace(sweep, overrides=typed), space, options, trials)
+    if options.sampler == "grid" and (ranges := [key for key in space if key not in _finite(space)]):
+        raise nodes[ranges[0]].error("the grid sampler needs a list of values, or a range with a step")
+    points = _count_points(space)
+    if (trials := min(options.trials or (points if options.sampler == "grid" else 20), points)) > MAX_TRIALS:
+        raise search.error(f"{points:,} points, above the limit of {MAX_TRIALS:,} trials")
+    comparison = read_part(sweep.comparison, Part(), sweep.catalog)
+    if comparison.baseline and comparison.baseline.is_cited:
+        raise sweep.comparison["baseline"].error("a study's baseline must be a method that it can run")
+    study = Study(sweep, space, options, int(trials), comparison)
     _refuse_idle_settings(study, nodes)
-    return study
+    unused = []
+    if "method" not in space:  # or a setting may be meant for another trial's method
+        unused = unused_settings(written, study.runs(study.corner) + study.baseline())
+    return replace(
+        study, sweep=replace(sweep, overrides=typed), unused=tuple(key for key in unused if key not in space)
+    )
 
 
 def _refuse_idle_settings(study: Study, nodes: dict[str, Node]) -> None:

@@ -5,10 +5,16 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from harness import shipped
+from harness.plan.tasks import Survey
 from harness.report import canvas
 from harness.report.build import write_table
+from harness.report.labels import SPLIT_NAMES, readable
+from harness.report.output import output_folder
 from harness.report.table import Cell, Line, Table, number
+from harness.store import Store
 from harness.tune.file import Range, Study
+from harness.tune.search import Search
 from harness.tune.trial import Trial
 
 _MARKS = {"complete": ("o", canvas.COLOURS["inda"]), "pruned": ("x", "#999999")}
@@ -23,14 +29,16 @@ def best_of(trials: list[Trial]) -> Trial | None:
 
 
 def _warning(study: Study) -> str:
-    return "shortened runs" if any(run.is_shortened for run in study.runs(study.corner)) else ""
+    is_shortened = any(run.is_shortened for run in study.runs(study.corner))
+    return "shortened runs" if is_shortened and shipped.is_ours(study.sweep.path) else ""
 
 
 def _show(value: object) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return readable(str(value))
 
 
-def trial_table(study: Study, trials: list[Trial]) -> Table:
+def trial_table(search: Search, store: Store) -> Table:
+    study, trials = search.study, search.trials(store)
     runs, best = study.runs(study.corner), best_of(trials)
     warning = f" [{_warning(study)}]" if _warning(study) else ""
     table = Table(
@@ -43,9 +51,16 @@ def trial_table(study: Study, trials: list[Trial]) -> Table:
             Cell(_show(v), value=v if isinstance(v, int | float) else None) for v in trial.params.values()
         ]
         table.lines.append(Line([str(trial.number)], [*params, value, Cell(trial.state)]))
-    scale = " divided by that of PPO" if study.baseline() else ""
-    splits = " and ".join(final.split for final in runs[0].finals)
-    table.notes = [f"The value is the mean over games of the {splits} score{scale}."]
+    splits = " and ".join(SPLIT_NAMES[final.split] for final in runs[0].finals)
+    table.notes = [
+        f"The value is {'minus ' * (splits == 'distance')}the mean over games of the {splits} score."
+    ]
+    if best and not Survey(search.baseline + (own := search.runs(best)), store).tasks:
+        search.objective.value(own, store)
+        table.notes += search.objective.notes
+    table.notes.append(
+        f"Budget: {readable(runs[0].value_of('steps'))} steps." if "steps" not in study.space else ""
+    )
     table.notes += [f"Trial {trial.number} failed: {trial.cause}." for trial in trials if trial.cause]
     return table
 
@@ -84,9 +99,13 @@ def _plot(study: Study, trials: list[Trial], stem: Path) -> None:
         canvas.save(sheet.figure, stem)
 
 
-def write_outputs(study: Study, trials: list[Trial], out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    write_table(trial_table(study, trials), out)
+def write_outputs(search: Search, store: Store, folder: Path) -> None:
+    with output_folder(folder, search.study.sweep.path.name) as scratch:
+        write_table(trial_table(search, store), scratch)
+        _write_plot_and_best(search.study, search.trials(store), scratch)
+
+
+def _write_plot_and_best(study: Study, trials: list[Trial], out: Path) -> None:
     _plot(study, trials, out / "trials")
     if best := best_of(trials):
         ended = sum(trial.state != "running" for trial in trials)

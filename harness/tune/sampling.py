@@ -1,7 +1,10 @@
-"""Optuna's part: proposing settings, pruning, and a journal for optuna-dashboard."""
+"""Optuna's part: proposing settings, and a journal for optuna-dashboard."""
 
-from itertools import islice
+import math
+import random
+import statistics
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -15,6 +18,7 @@ from harness.tune.trial import Trial
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 TRIALS_BEFORE_PRUNING = 3
+_ATTEMPTS = 3  # of the sampler to find a new point, before one is drawn evenly
 _STATES = {
     "running": TrialState.RUNNING,
     "complete": TrialState.COMPLETE,
@@ -23,15 +27,16 @@ _STATES = {
 }
 
 
+def _distribution(axis: list[Any] | Range) -> BaseDistribution:
+    if not isinstance(axis, Range):
+        return CategoricalDistribution(axis)
+    if isinstance(axis.low, int):
+        return IntDistribution(axis.low, axis.high, axis.log, axis.step or 1)
+    return FloatDistribution(axis.low, axis.high, axis.log, axis.step)
+
+
 def _distributions(study: Study) -> dict[str, BaseDistribution]:
-    return {
-        key: (IntDistribution if isinstance(axis.low, int) else FloatDistribution)(
-            axis.low, axis.high, log=axis.log
-        )
-        if isinstance(axis, Range)
-        else CategoricalDistribution(axis)
-        for key, axis in study.space.items()
-    }
+    return {key: _distribution(axis) for key, axis in study.space.items()}
 
 
 def _frozen(study: Study, trial: Trial) -> FrozenTrial:
@@ -53,20 +58,43 @@ def _in_memory(
     return made
 
 
-def suggest(study: Study, trials: list[Trial]) -> Params:
-    """Each trial has a seed of its own: with a shared one, every process would propose the same point."""
-    if study.options.sampler == "grid":
-        return next(islice(study.grid_points(), len(trials), None))
-    seed = int(digest(f"{study.options.sampler_seed} {len(trials)}", 8), 16)
+def _ask(study: Study, trials: list[Trial], seed: int) -> Params:
     if study.options.sampler == "random":
-        return _in_memory(study, [], optuna.samplers.RandomSampler(seed)).ask(_distributions(study)).params
-    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, max(3, study.trials // 4)))
-    return _in_memory(study, trials, sampler).ask(_distributions(study)).params
+        made = _in_memory(study, [], optuna.samplers.RandomSampler(seed))
+    else:
+        # With the constant liar, running trials count as bad, so that parallel ones spread out.
+        startup = min(10, max(3, study.trials // 4))
+        made = _in_memory(
+            study, trials, optuna.samplers.TPESampler(seed=seed, n_startup_trials=startup, constant_liar=True)
+        )
+    params = made.ask(_distributions(study)).params
+    return {
+        key: Range.snap(params[key]) if isinstance(axis, Range) and axis.step else params[key]
+        for key, axis in study.space.items()
+    }
 
 
-def should_prune(study: Study, trials: list[Trial], trial: Trial) -> bool:
-    pruner = optuna.pruners.MedianPruner(n_startup_trials=TRIALS_BEFORE_PRUNING)
-    return bool(pruner.prune(_in_memory(study, trials), _frozen(study, trial)))
+def suggest(study: Study, trials: list[Trial]) -> Params:
+    """A point that no trial has. Each trial has its own seed, or all processes would propose the same."""
+    if study.options.sampler == "grid":
+        return study.grid_point(len(trials))
+    seed, tried = (
+        int(digest(f"{study.options.sampler_seed} {len(trials)}", 8), 16),
+        [trial.params for trial in trials],
+    )
+    for attempt in range(_ATTEMPTS):
+        if (params := _ask(study, trials, (seed + attempt) % 2**32)) not in tried:
+            return params
+    rng = random.Random(seed)
+    while params in tried and study.points < math.inf:  # a study has no more trials than points
+        params = study.grid_point(rng.randrange(int(study.points)))
+    return params
+
+
+def should_prune(trials: list[Trial], trial: Trial) -> bool:
+    """Whether its latest value is below the complete trials' median there. Optuna's pruner takes its best."""
+    rivals = [other.values[len(trial.values) - 1] for other in trials if other.state == "complete"]
+    return len(rivals) >= TRIALS_BEFORE_PRUNING and trial.values[-1] < statistics.median(rivals)
 
 
 def mirror(study: Study, trials: list[Trial], journal: Path) -> None:

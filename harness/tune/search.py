@@ -4,8 +4,6 @@ A trial is a record in `trials.json` and some runs in the store. No process owns
 nothing stale, and Optuna's journal is a copy that is mended from the records.
 """
 
-import statistics
-from collections import defaultdict
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from harness.store import Store, files
 from harness.sweep.values import Share
 from harness.tune import sampling
 from harness.tune.file import Study
+from harness.tune.objective import Objective
 from harness.tune.trial import Trial
 
 PARALLEL = 4  # for searches that learn from earlier trials
@@ -31,16 +30,6 @@ def _cut_short(run: Run, share: Share) -> Run:
     )
 
 
-def _means(runs: list[Run], store: Store) -> dict[tuple[str, str, str], float]:
-    scores = defaultdict(list)
-    for run in runs:
-        for final in run.finals:
-            scores[run.game, run.mode, final.split].append(
-                store.stage(final.stage.name).scores()[final.marks[0]]["score"]
-            )
-    return {key: statistics.fmean(values) for key, values in scores.items()}
-
-
 def _failure(runs: list[Run], survey: Survey, store: Store) -> str | None:
     causes = (store.stage(task.stage.name).failure() for run in runs for task in survey.needs[run.name])
     return next(filter(None, causes), None)
@@ -50,6 +39,7 @@ class Search:
     def __init__(self, study: Study) -> None:
         self.study, self.baseline, self.identity = study, study.baseline(), study.identity
         self._runs: dict[str, list[Run]] = {}
+        self.objective, self._is_revalued = Objective(study, self.baseline), False
 
     def folder(self, store: Store) -> Path:
         return store.root / "studies" / self.identity
@@ -61,11 +51,11 @@ class Search:
         trials = self.trials(store)
         return len(trials) >= self.study.trials and all(trial.state != "running" for trial in trials)
 
-    def runs(self, trial: Trial) -> list[Run]:
-        """What a trial needs for its next rung."""
+    def runs(self, trial: Trial, rung: int | None = None) -> list[Run]:
+        """What a trial needs for a rung, by default its next."""
         if (key := repr(trial.params)) not in self._runs:
             self._runs[key] = self.study.runs(trial.params)
-        rungs = self.study.options.prune[len(trial.values) :]
+        rungs = self.study.options.prune[len(trial.values) if rung is None else rung :]
         return [
             _cut_short(run, rungs[0]) if rungs and isinstance(rungs[0], Share) else run
             for run in self._runs[key]
@@ -76,6 +66,7 @@ class Search:
         folder.mkdir(parents=True, exist_ok=True)
         with files.lock(folder / "lock", wait=True):
             trials = self.trials(store)
+            self._revalue(trials, store)
             while True:  # a trial whose runs exist already ends at once, and makes room for another
                 before = [asdict(trial) for trial in trials]
                 self._add_trials(trials, store)
@@ -89,6 +80,20 @@ class Search:
                 files.write_json(folder / "trials.json", after)
             sampling.mirror(self.study, trials, folder / "journal.log")
         return survey.tasks
+
+    def _revalue(self, trials: list[Trial], store: Store) -> None:
+        """Stored values may follow an earlier release's rules, so each process works them out once more."""
+        if self._is_revalued or Survey(self.baseline, store).tasks:
+            return
+        stored = [asdict(trial) for trial in trials]
+        for trial in trials:
+            for rung in range(len(trial.values)):
+                if not Survey(runs := self.runs(trial, rung), store).tasks:
+                    trial.values[rung] = self.objective.value(runs, store)
+        if stored != (revalued := [asdict(trial) for trial in trials]):
+            (self.folder(store) / "journal.log").unlink(missing_ok=True)  # `mirror` writes it anew
+            files.write_json(self.folder(store) / "trials.json", revalued)
+        self._is_revalued = True
 
     def _record_runs(self, trial: Trial, store: Store) -> None:
         files.append_lines(self.folder(store) / "runs.jsonl", (run.record() for run in self.runs(trial)))
@@ -108,24 +113,15 @@ class Search:
         """End a trial, or move it to its next rung, if its runs allow."""
         runs = self.runs(trial)
         if cause := _failure(self.baseline, survey, store):
-            raise StageError(f"the study's PPO baseline failed: {cause}")
+            raise StageError(f"the study's baseline failed: {cause}")
         if cause := _failure(runs, survey, store):
             trial.state, trial.cause = "failed", cause
         if any(survey.needs[run.name] for run in self.baseline + runs):
             return
-        trial.values.append(self._value(runs, store))
+        trial.values.append(self.objective.value(runs, store))
         if len(trial.values) > len(self.study.options.prune):
             trial.state = "complete"
-        elif sampling.should_prune(self.study, trials, trial):
+        elif sampling.should_prune(trials, trial):
             trial.state = "pruned"
         else:
             self._record_runs(trial, store)
-
-    def _value(self, runs: list[Run], store: Store) -> float:
-        ppo = _means(self.baseline, store)
-        for (game, _, split), mean in ppo.items():
-            if mean <= 0:
-                raise StageError(
-                    f"PPO scores {mean:.2f} on {game} ({split}), so no ratio to it can be formed"
-                )
-        return statistics.fmean(mean / ppo.get(key, 1) for key, mean in _means(runs, store).items())

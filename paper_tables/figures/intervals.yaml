@@ -1,6 +1,6 @@
 kind: intervals
 title: Interquartile means of the main benchmark
-note: Bars are 95% stratified bootstrap intervals.
+note: Bars are 95% bootstrap intervals, which include PPO's own noise.
 methods: [ppo, rad, drac, drac_pagrad, inda, exda]
 splits: [train, test_bg, test_lv]
 parts:

@@ -1,6 +1,6 @@
 kind: profiles
 title: Performance profiles of the main benchmark
-note: Bands are 95% stratified bootstrap intervals.
+note: Bands are 95% bootstrap intervals, which include PPO's own noise.
 methods: [ppo, rad, drac, drac_pagrad, inda, exda]
 splits: [train, test_bg, test_lv]
 parts:

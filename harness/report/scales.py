@@ -1,0 +1,75 @@
+"""Puts the scores of different games on one scale. Tables, figures and studies all follow these rules."""
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness import games
+from harness.report import published
+from harness.report.dataset import Config
+
+BASELINES = {"procgen": "ppo", "dmc": "sac", "atari": "dqn"}  # each benchmark's method without augmentation
+SCALE_NAMES = {"procgen": "min-max normalised", "dmc": "divided by 1,000", "atari": "human-normalised"}
+LEAST_DEVIATIONS = 2  # that a baseline's mean must lie above zero; the published ones lie about 3 or more
+LEAST_SHARE = 0.02  # of the game's range, which also catches a single seed that is near zero
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One configuration's scores on one split."""
+
+    mean: float
+    std: float | None
+    seeds: int
+    scores: tuple[float, ...] = ()  # empty if published
+    details: tuple[str, ...] = ()  # the runs behind it, or its source
+    config: Config | None = None
+
+    @classmethod
+    def of(
+        cls, scores: Iterable[float], details: tuple[str, ...] = (), config: Config | None = None
+    ) -> "Sample":
+        scores = tuple(scores)
+        std = statistics.stdev(scores) if len(scores) > 1 else None
+        return cls(statistics.fmean(scores), std, len(scores), scores, details, config)
+
+
+class Scaled(NamedTuple):
+    """A sample whose scores count as (score − low) / span."""
+
+    sample: Sample
+    divisor: Sample | None = None  # the baseline whose mean is the span
+    low: float = 0.0
+    span: float = 1.0
+
+    @property
+    def mean(self) -> float:
+        return (self.sample.mean - self.low) / self.span
+
+
+def score_range(game: str) -> tuple[float, float]:
+    """The scores that count as 0 and 1 on the benchmark's own scale."""
+    random, human = published.cited(game, "random"), published.cited(game, "human")
+    return (random.mean, human.mean) if random and human else games.PROCGEN_RANGES.get(game, (0, 1000))
+
+
+def can_divide(baseline: Sample, game: str) -> bool:
+    """A baseline that is noise around zero would give a huge ratio, which then decides every average."""
+    low, high = score_range(game)
+    return baseline.mean >= max(LEAST_DEVIATIONS * (baseline.std or 0), LEAST_SHARE * (high - low))
+
+
+def ratio(sample: Sample, baseline: Sample) -> Scaled:
+    return Scaled(sample, baseline, 0, baseline.mean)
+
+
+def on_fixed_scale(sample: Sample, game: str, normalise: str) -> Scaled:
+    """`normalise` is benchmark or none."""
+    low, high = score_range(game) if normalise == "benchmark" else (0, 1)
+    return Scaled(sample, None, low, high - low)
+
+
+def mean_over_games(scaled: Iterable[Scaled]) -> float:
+    """With PPO as the divisor, this is the paper's average."""
+    return statistics.fmean(game.mean for game in scaled)
