@@ -3,14 +3,20 @@ BIN := .venv/bin
 # The tests run against this release of torch. The README says which suits an older NVIDIA driver.
 TORCH ?= 2.13.0
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test test-slow settings lint bench gpu-check
 demo: .venv/installed
 	$(BIN)/harness run demo
 	$(BIN)/harness report demo --out report
 
-# Three workers suit two cores, since the Slurm tests mostly wait.
 test: .venv/installed
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+# Four workers suit two cores, since the Slurm tests mostly wait.
+test-slow: .venv/installed
+	$(BIN)/pytest -n 4 --dist loadgroup -m slow $(ARGS)
+
+settings: .venv/installed
+	$(BIN)/python scripts/record_settings.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Runs the `harness` command as a user would, and reads its rates from the store."""
 
+import copy
 import json
 import os
 import subprocess
@@ -14,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from harness.execute import runner
 from harness.execute.messages import usable_cores
 from harness.execute.worker import reuse_freed_memory
-from harness.learn import runner
-from harness.learn.backend import Backend
+from harness.learn.agent import saved_agent
+from harness.learn.runtime.backend import Backend
 from harness.plan.runs import plan_runs
 from harness.store import Store
 from harness.sweep.file import load_sweep
@@ -66,8 +68,8 @@ def learner_for(overrides: list[str], store: Store, backend: Backend) -> runner.
     path.write_text("grid: {game: heist}")
     [run] = plan_runs(load_sweep(path, list(settings.values())))
     learner = runner.build(run.stages[-1], store, backend)
-    if run.stages[-1].kind == "exda":
-        learner.fork({"weights": {name: tensor.clone() for name, tensor in learner.weights().items()}})
+    if run.segments[-1].spec.distils:
+        learner.fork(copy.deepcopy(saved_agent(learner.agent)))
     return learner
 
 

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from triton.backends.compiler import GPUTarget
 
 from harness.execute.messages import usable_cores
-from harness.learn.impala import impala_stacks
-from harness.learn.kernels.gpu import GpuKernels, launches
-from harness.learn.kernels.gpu.launches import Setting
+from harness.learn.networks.impala import ImpalaEncoder
+from harness.learn.networks.kernels.gpu import GpuKernels, launches
+from harness.learn.networks.kernels.gpu.launches import Setting
 
 PROGRAMS, WARPS, STAGES = (60, 120, 256, 512, 1024, 2048), (4, 8), (1, 2, 3, 4)
 # The network, the batch, whether it learns, and roughly how many thousand such passes an average run makes.
@@ -44,9 +44,9 @@ class Call(NamedTuple):
 
 def forward_pass(kernels: GpuKernels, network: str, frames: Tensor) -> Tensor:
     if network == "impala":
-        return impala_stacks(3, kernels, takes_frames=True).to(
-            frames.device, memory_format=torch.channels_last
-        )(frames)
+        return ImpalaEncoder((64, 64, 3), kernels).to(frames.device, memory_format=torch.channels_last)(
+            frames
+        )
     convs = nn.Sequential(nn.Conv2d(9, 32, 3, 2), *(nn.Conv2d(32, 32, 3) for _ in range(3)))
     first, *others = convs.to(frames.device, memory_format=torch.channels_last)
     hidden = kernels.convolve_frames(frames, first)
@@ -60,7 +60,7 @@ def kernel_calls(network: str, count: int, learns: bool, device: str) -> list[Ca
     kernels, calls = GpuKernels(torch.bfloat16), []
 
     def record(method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        with patch("harness.learn.kernels.gpu.Launch", wraps=launches.Launch) as launch:
+        with patch("harness.learn.networks.kernels.gpu.KernelCall", wraps=launches.KernelCall) as launch:
             result = method(*arguments, **options)
         kernel, channels, _ = launch.call_args.args
         calls.append(Call((kernel.__name__, channels), partial(method, *arguments, **options)))

@@ -11,23 +11,24 @@ import torch
 from torch import Tensor
 
 from benchmarks.common import ON_GPU, own_backend
-from harness.learn.backend import Backend
-from harness.learn.impala import Impala
-from harness.learn.optimiser import Adam, Flat, clip_norm
+from harness.learn.networks import encoders
+from harness.learn.ppo.network import ActorCritic
+from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.optimiser import Adam, Flat, clip_norm
 
 BATCHES = (32, 120, 2048, 4096) if ON_GPU else (1, 32, 120, 512)
 PROFILED = BATCHES[2]
 
 
-def _paths() -> Iterator[tuple[str, Backend, Impala]]:
+def _paths() -> Iterator[tuple[str, Backend, ActorCritic]]:
     for name in ("plain", "default", "cudnn")[: 2 + ON_GPU]:
         with patch.dict(os.environ, HARNESS_TRITON=str(int(name != "cudnn"))):
             backend = own_backend(plain=name == "plain")
-            net = Impala(backend)
-        yield f"{name} ({type(net.ops).__name__})", backend, net
+            net = ActorCritic(encoders.Impala((64, 64, 3), backend), 15, backend, seed=0).to(backend.device)
+        yield f"{name} ({type(net.stacks.ops).__name__})", backend, net
 
 
-def _update(backend: Backend, net: Impala, adam: Adam, frames: Tensor) -> Tensor:
+def _update(backend: Backend, net: ActorCritic, adam: Adam, frames: Tensor) -> Tensor:
     [gradient], loss = backend.gradients(
         lambda part: net.packed(part).square().sum(1), adam.parameters, frames
     )

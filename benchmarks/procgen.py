@@ -7,13 +7,13 @@ import time
 from benchmarks.common import ON_GPU, learner_for, own_backend, steady_rate, trained
 from harness import METHODS
 from harness.execute.messages import usable_cores
-from harness.execute.pool import seats_per_gpu
-from harness.learn.backend import Backend
+from harness.execute.pool import slots_per_gpu
+from harness.learn.runtime.backend import Backend
 from harness.store import Store
 
 ROLLOUT = 256 if ON_GPU else 32
 ONE_RUN = 64 * ROLLOUT * (16 if ON_GPU else 4)  # steps
-SEATS = seats_per_gpu(usable_cores(), 1) if ON_GPU else 2
+SLOTS = slots_per_gpu(usable_cores(), 1) if ON_GPU else 2
 # The environments; then, for a CPU and a GPU, the rollouts in all and to warm up. InDA distils after five.
 _SWEEPS = {"ppo": (64, (3, 1), (10, 2)), "drac": (64, (2, 1), (7, 2)), "inda": (32, (6, 1), (15, 5))}
 AUGMENTATIONS = (
@@ -40,20 +40,20 @@ def ppo() -> None:
 
 def sweeps(games: tuple[str, ...] = ("heist",), methods: tuple[str, ...] = tuple(_SWEEPS)) -> None:
     """Several runs on one device. A GPU gets as many as it takes by default."""
-    common = {"augmentation": "crop", "seed": list(range(SEATS)), "ppo__rollout": ROLLOUT}
+    common = {"augmentation": "crop", "seed": list(range(SLOTS)), "ppo__rollout": ROLLOUT}
     for game, method in itertools.product(games, methods):
         envs, on_cpu, on_gpu = _SWEEPS[method]
         rollouts, warm_up = on_gpu if ON_GPU else on_cpu
         settings = common | {"game": game, "method": method, "steps": envs * ROLLOUT * rollouts}
-        with trained("--runs-per-device", SEATS, **settings) as (store, _):
-            print(f"{SEATS} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
+        with trained("--runs-per-device", SLOTS, **settings) as (store, _):
+            print(f"{SLOTS} × {method} on {game}: {steady_rate(store, 'ppo', warm_up):,.0f} steps/s")
 
 
 def overheads() -> None:
     """A sweep with nothing to learn or to evaluate, and then the same with episodes to play."""
-    common = {"seed": list(range(SEATS)), "steps": 1, "ppo__rollout": 8}
+    common = {"seed": list(range(SLOTS)), "steps": 1, "ppo__rollout": 8}
     with trained(**common, game="chaser") as (_, idle):  # whose episodes are short
-        print(f"Starting, ending and the least of work for {SEATS} runs: {idle.seconds:.1f} s")
+        print(f"Starting, ending and the least of work for {SLOTS} runs: {idle.seconds:.1f} s")
     with trained(**common, game="heist", eval__episodes=400 if ON_GPU else 16) as (store, timed):
         scores = (score for name in store.stage_names() for score in store.stage(name).scores().values())
         steps = sum(score["agent_steps"] for score in scores)
@@ -96,7 +96,9 @@ def _iteration_seconds(method: str, augmentation: str, backend: Backend, store: 
 def methods() -> None:
     """Each method with each augmentation, in one process, as a percentage above the method's cheapest."""
     backend = own_backend()
-    chosen = [name for name, entry in METHODS["procgen"].items() if entry.augments and entry.loop == "ppo"]
+    chosen = [
+        name for name, entry in METHODS["procgen"].items() if entry.augments and not entry.target._distils
+    ]
     print("| Method |", " | ".join(AUGMENTATIONS), "|")
     with tempfile.TemporaryDirectory() as folder, backend.own_stream():
         for method in (*chosen, "exda"):

@@ -6,31 +6,33 @@ import tempfile
 
 from benchmarks.common import harness
 from harness.plan.runs import plan_runs
-from harness.plan.stages import Run
+from harness.stages.runs import Run
 from harness.store import Store
 from harness.sweep.file import load_sweep
 
 
 def fill(runs: list[Run], store: Store) -> None:
     store.create()
-    rng, marks = random.Random(0), {}
+    rng, positions = random.Random(0), {}
     for run in runs:
         for measurement in run.measurements:
-            marks.setdefault(measurement.stage.name, set()).update(measurement.marks)
-        for stage, leg in zip(run.stages, run.legs, strict=True):
+            positions.setdefault(measurement.stage.name, set()).update(measurement.positions)
+        for stage, segment in zip(run.stages, run.segments, strict=True):
             store.stage(stage.name).path.mkdir(exist_ok=True)
-            if stage.spec.get("method", {}).get("name") == "ucb_inda":
-                arms = [arm["name"] for arm in stage.spec["augmentations"]]
-                records = ({"step": step, "arm": rng.choice(arms)} for step in range(0, leg.end, leg.stride))
+            if not segment.spec.distils and stage.spec.method.name == "ucb_inda":
+                arms = [arm.name for arm in stage.spec.augmentations]
+                records = (
+                    {"step": step, "arm": rng.choice(arms)} for step in range(0, segment.end, segment.stride)
+                )
                 (store.stage(stage.name).path / "metrics.jsonl").write_text(
                     "\n".join(map(json.dumps, records))
                 )
-    for name, wanted in marks.items():
+    for name, wanted in positions.items():
         store.stage(name).path.mkdir()
         top = rng.uniform(6, 9)
         scores = {
-            mark: {"score": top * (mark / max(wanted)) ** 0.4 + rng.gauss(0, 0.2), "episodes": 1}
-            for mark in wanted
+            position: {"score": top * (position / max(wanted)) ** 0.4 + rng.gauss(0, 0.2), "episodes": 1}
+            for position in wanted
         }
         (store.stage(name).path / "scores.json").write_text(json.dumps(scores))
 

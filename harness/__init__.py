@@ -5,18 +5,23 @@ from typing import Any
 
 # Imported on first use, so that planning never waits for torch, pandas or a simulator.
 _EXPORTS = {
-    "AUGMENTATIONS": "harness.sweep.catalog",
-    "METHODS": "harness.sweep.catalog",
-    "InputError": "harness.errors",
-    "Method": "harness.learn.methods.base",
-    "Rng": "harness.learn.rng",
-    "augmentation": "harness.learn.components",
-    "curves": "harness.api",
-    "load_sweep": "harness.sweep.file",
-    "make_env": "harness.envs.vector",
-    "register": "harness.sweep.plugins",
-    "results": "harness.api",
-    "run": "harness.api",
+    name: f"harness.{module}"
+    for module, names in {
+        "api": "curves results run",
+        "benchmarks.procgen.vector": "make_env",
+        "errors": "InputError",
+        "learn.augment.applying": "augmentation",
+        "learn.dqn.methods": "DqnMethod",
+        "learn.entries": "register",
+        "learn.plugins.loading": "data_file",
+        "learn.ppo.method": "Method",
+        "learn.ppo.methods": "Drac DracPagrad Inda Rad RandFm UcbDrac UcbInda",
+        "learn.registry": "AUGMENTATIONS ENCODERS METHODS",
+        "learn.runtime.rng": "Rng",
+        "learn.sac.method": "SacMethod",
+        "sweep.file": "load_sweep",
+    }.items()
+    for name in names.split()
 }
 __all__ = list(_EXPORTS)
 

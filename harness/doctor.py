@@ -39,7 +39,7 @@ def _gpu(store: Store) -> str:
 
 
 def _procgen(store: Store) -> str:
-    from harness.envs.vector import make_env
+    from harness.benchmarks.procgen.vector import make_env
 
     make_env("heist").step([0])  # type: ignore[arg-type]
     return "Heist runs"
@@ -48,13 +48,13 @@ def _procgen(store: Store) -> str:
 def _rendering(store: Store) -> str:
     import torch
 
-    from harness.envs import rendering
+    from harness.benchmarks.dmc import rendering
 
     return "MuJoCo renders with " + rendering.prepare(0 if torch.cuda.is_available() else None)
 
 
 def _atari(store: Store) -> str:
-    from harness.envs.atari import Atari
+    from harness.benchmarks.atari.simulator import Atari
 
     Atari("pong").reset(0)
     return "Pong runs"

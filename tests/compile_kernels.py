@@ -8,7 +8,7 @@ import torch
 import triton
 
 from benchmarks.kernel_settings import compile_instead_of_launching, forward_pass
-from harness.learn.kernels.gpu import GpuKernels
+from harness.learn.networks.kernels.gpu import GpuKernels
 
 
 def read_before_written(cubin):

@@ -32,6 +32,6 @@ def store(tmp_path):
 @pytest.fixture(scope="session")
 def backend():
     """The plain fp32 path, so that results can be compared tightly on any processor."""
-    from harness.learn.backend import Backend
+    from harness.learn.runtime.backend import Backend
 
     return Backend(cores=2, plain=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from harness import Method, register
-from harness.learn.speedups import TRITON, SpeedupFailed
+from harness.learn.runtime.speedups import TRITON, SpeedupFailed
 
 
 @register("faulty")
@@ -66,9 +66,9 @@ class Gated(Method):
                 time.sleep(0.1)
 
 
-@register("reads_the_host")
+@register("reads_the_host", graph_depends_on=())
 class ReadsTheHost(Method):
-    """Cannot be captured in a CUDA graph."""
+    """Asks for a CUDA graph, and cannot be captured in one."""
 
     augments = False
 

@@ -74,20 +74,31 @@ def until(condition, seconds=180):
     return found
 
 
-def carry_out(runs, store, backend, evaluate=False):
+def carry_out(runs, store, backend, evaluate=False, plugins=()):
     """Do the missing work in this process."""
-    from harness.learn.runner import Runner
+    from harness.execute.runner import Runner
 
+    for plugin in plugins:
+        plugin.sources.keep_in(store)
     for task in Survey(runs, store).tasks:
-        if evaluate or task.stage.kind != "eval":
+        if evaluate or task.stage.spec.kind != "eval":
             with store.stage(task.stage.name).claim():
                 Runner(task, store, backend).run()
 
 
 def weights(run, store):
-    from harness.learn.saving import load_weights
+    from harness.learn.runtime.checkpoints import load_agent_at
 
-    return load_weights(store.stage(run.stages[-1].name), run.legs[-1].end)
+    return load_agent_at(store.stage(run.stages[-1].name), run.segments[-1].end)["weights"]
+
+
+def impala(backend, seed=0, ops=None):
+    from harness.learn.networks import encoders
+    from harness.learn.networks.impala import ImpalaEncoder
+    from harness.learn.ppo.network import ActorCritic
+
+    encoder = ImpalaEncoder((64, 64, 3), ops) if ops else encoders.Impala((64, 64, 3), backend)
+    return ActorCritic(encoder, 15, backend, seed).to(backend.device)
 
 
 def identical(first, second):
@@ -99,13 +110,13 @@ def logs(store):
 
 
 def invent_scores(runs, store, score):
-    """Fill a store with made-up scores. `score` gets a run, a split and a mark."""
+    """Fill a store with made-up scores. `score` gets a run, a split and a position."""
     for run in runs:
         for measurement in run.measurements:
             folder = store.stage(measurement.stage.name)
             folder.path.mkdir(exist_ok=True)
             made = {
-                mark: {"score": score(run, measurement.split, mark), "episodes": 1}
-                for mark in measurement.marks
+                position: {"score": score(run, measurement.split, position), "episodes": 1}
+                for position in measurement.positions
             }
             (folder.path / "scores.json").write_text(json.dumps(folder.scores() | made))

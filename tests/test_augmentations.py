@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import ndimage, signal, stats
 
 from harness import AUGMENTATIONS, Rng, augmentation
-from harness.learn.augmentations import window
+from harness.learn.augment.functions import window
 
 COUNT = 24
 FRAMES = torch.randint(

@@ -32,7 +32,7 @@ FOUR = (
 )
 
 
-def from_store(text, store, score=lambda run, split, mark: 5.0):
+def from_store(text, store, score=lambda run, split, position: 5.0):
     runs = plan_runs(harness.load_sweep(write(text)))
     invent_scores(runs, store, score)
     return Dataset.from_store(runs, store, Catalog())
@@ -181,7 +181,7 @@ set: {eval.splits: train}
 
 
 def test_an_axis_gets_a_table_a_figure_and_a_column(store):
-    def score(run, split, mark):
+    def score(run, split, position):
         return {"": 2, "1e-05": 3, "0.0001": 5, "0.001": 4}[run.value_of("da.lr")] * (
             1 + (run.game == "maze")
         )
@@ -298,7 +298,7 @@ def test_scores_of_the_wrong_shape_count_as_missing(text, store):
     [run] = runs = plan_runs(harness.load_sweep(write("grid: {game: maze, eval.splits: train}")))
     invent_scores(runs, store, lambda *_: 5.0)
     (store.stage(run.finals[0].stage.name).path / "scores.json").write_text(
-        text.replace("MARK", str(run.legs[0].end))
+        text.replace("MARK", str(run.segments[0].end))
     )
     assert (
         json.loads(cli("status", "sweep.yaml", "--json"))["missing"] == 1

@@ -1,14 +1,14 @@
 import pytest
 import torch
-from support import TINY, carry_out, identical, plan, weights
+from support import TINY, carry_out, identical, impala, plan, weights
 from torch.distributions import Categorical, kl_divergence
 
 import harness
-from harness.learn import runner
-from harness.learn.components import Augmentation, load_augmentations
-from harness.learn.distil import Distiller, policy_and_value_gap, policy_gap
-from harness.learn.impala import Impala
-from harness.learn.optimiser import Adam, Flat
+from harness.execute import runner
+from harness.learn.augment.applying import Augmentation, load_augmentations
+from harness.learn.distil.distiller import Distiller, policy_and_value_gap, policy_gap
+from harness.learn.runtime.optimiser import Adam, Flat
+from harness.stages.specs import Component
 
 
 def test_the_loss_is_the_teachers_kl_plus_the_squared_value_error():
@@ -50,9 +50,9 @@ def test_an_epoch_shows_each_view_once_with_its_clean_target(backend):
 
 def test_da_keeps_the_teacher_on_clean_frames_and_closes_the_gap_on_augmented_ones(store, backend):
     frames = torch.from_numpy(harness.make_env("maze", num_envs=48).reset()[0])
-    net = Impala(backend)
+    net = impala(backend)
     net.policy.weight.data *= 400  # a teacher with opinions
-    [augment] = load_augmentations([{"name": "random_conv", "settings": {}}], store, backend)
+    [augment] = load_augmentations([Component("random_conv", {})], store, backend)
     distiller = Distiller(
         backend, net.packed, policy_and_value_gap, Adam(Flat(net.parameters()), 2e-4), batch=32
     )
@@ -66,9 +66,9 @@ def test_da_keeps_the_teacher_on_clean_frames_and_closes_the_gap_on_augmented_on
 
 
 def test_exda_has_the_papers_schedule(store, backend):
-    leg = plan("method=exda", "augmentation=crop")[0].legs[-1]
-    assert (leg.recipe.spec["batch"], leg.stride, leg.end) == (120, 8192, 245_760)
-    assert plan("method=exda", "augmentation=crop", "exda.minibatches=4096")[0].legs[-1] == leg
+    segment = plan("method=exda", "augmentation=crop")[0].segments[-1]
+    assert (segment.spec.batch, segment.stride, segment.end) == (120, 8192, 245_760)
+    assert plan("method=exda", "augmentation=crop", "exda.minibatches=4096")[0].segments[-1] == segment
     [run] = plan(*TINY, "method=exda", "augmentation=crop", "exda.epochs=9")
     carry_out([run], store, backend)
     rates = [record["lr"] for record in store.stage(run.stages[-1].name).metrics()]
@@ -87,7 +87,7 @@ def test_the_ablations_of_exda(store, backend):
 
     student = runner.build(runs[3].stages[-1], store, backend)  # its targets are still the teacher's
     student.fork({"weights": teacher})
-    student.net.load_state_dict(teacher)
+    student.agent.net.load_state_dict(teacher)
     assert torch.allclose(
         student.distiller._targets, student.distiller.predict(student.distiller._frames), atol=1e-4
     )

@@ -8,19 +8,22 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from support import TINY, carry_out, plan, weights
+from support import TINY, carry_out, impala, plan, weights
 from torch._dynamo.testing import CompileCounter
 from torch._functorch.aot_autograd import make_boxed_func
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from harness import Rng, games
-from harness.envs.procgen import Procgen
-from harness.learn import graphs, runner
-from harness.learn.backend import Backend
-from harness.learn.impala import Impala
-from harness.learn.player import Player
-from harness.learn.speedups import COMPILE, GRAPHS
+from harness import Rng
+from harness.benchmarks import GAMES
+from harness.benchmarks.base import WorldSpec
+from harness.benchmarks.procgen import worlds
+from harness.benchmarks.procgen.simulator import Procgen
+from harness.execute import runner
+from harness.learn.ppo.player import Player
+from harness.learn.runtime import graphs
+from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.speedups import COMPILE, GRAPHS
 from harness.plan.costs import memory_bytes
 from harness.plan.tasks import Survey
 from harness.store import Store
@@ -61,7 +64,7 @@ def test_the_compiler_is_held_to_one_order_of_sums_in_every_graph(compiling, mon
     operations, held = set(), []
     monkeypatch.setattr(inductor, "compile_fx", partial(inductor.compile_fx, inner_compile=note))
     monkeypatch.setattr(torch._functorch.config, "enable_autograd_cache", False)
-    net = Impala(compiling)
+    net = impala(compiling)
     learn = compiling.graphed(lambda frames: net.packed(frames).sum().backward())
     for count in (2, 3):
         learn(torch.zeros((count, 64, 64, 3), dtype=torch.uint8))
@@ -83,8 +86,8 @@ def test_a_hook_that_is_not_captured_compiles_nothing(store, compiling, monkeypa
     replace_inductor(monkeypatch, backend=(counter := CompileCounter()))
     [run] = plan(*TINY, "method=drac", "augmentation=crop")
     learner = runner.build(run.stages[0], store, compiling)
-    learner.advance(run.legs[0].end)
-    compiled, method = counter.frame_count, learner.method
+    learner.advance(run.segments[0].end)
+    compiled, method = counter.frame_count, learner.agent
     for count in (1, 3, 5):
         method.net.packed(
             method.augment(method.context.frames[:count], Rng.seeded(0, count))
@@ -124,7 +127,7 @@ def test_a_gpu_is_budgeted_for_the_activations_of_warming_up_and_of_the_graph(me
 def test_bfloat16_agrees_with_float32(backend):
     low, frames = Backend(plain=True), torch.randint(0, 256, (2, 64, 64, 3), dtype=torch.uint8)
     low.dtype = torch.bfloat16
-    exact, rough = Impala(backend)(frames), Impala(low)(frames)
+    exact, rough = impala(backend)(frames), impala(low)(frames)
     assert rough.value.dtype == torch.float32
     assert 0 < (exact.features - rough.features).norm() < 0.03 * exact.features.norm()
 
@@ -132,9 +135,11 @@ def test_bfloat16_agrees_with_float32(backend):
 @pytest.mark.parametrize("game", ["heist", "dodgeball"])
 def test_a_threaded_engine_that_draws_for_the_player_plays_as_a_plain_one(game, backend, monkeypatch):
     monkeypatch.setattr(Backend, "engine_threads", 4)
-    world = games.world(game, "easybg", "test_bg")
-    player = Player(lambda frames: frames.view(len(frames), -1, 16).float().mean(1) / 50, 6, backend)
-    envs, plain = player.enter(world, 6, 0), Procgen(world, 6, 0)
+    world, spec = worlds.world(game, "easybg", "test_bg"), WorldSpec(game, "easybg", "test_bg", 0, 200)
+    player = Player(
+        lambda frames: frames.view(len(frames), -1, 16).float().mean(1) / 50, GAMES[game], 6, backend
+    )
+    envs, plain = player.enter(spec, 6, 0), Procgen(world, 6, 0)
     for kept in ([0, 1, 2, 3, 4, 5], [1, 4, 5]):  # the second is drawn in the same memory
         frames = torch.empty((150, 6, 64, 64, 3), dtype=torch.uint8)
         envs.keep(kept), plain.keep(kept)

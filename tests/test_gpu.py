@@ -6,8 +6,8 @@ from support import ROOT, carry_out, cli, identical, plan, tiny_sweep, weights
 from test_resuming import CASES, stopping_often
 
 import harness
-from harness.learn import runner
-from harness.learn.backend import Backend
+from harness.execute import runner
+from harness.learn.runtime.backend import Backend
 from harness.plan.runs import plan_runs
 from harness.store import Store, files
 
@@ -26,7 +26,12 @@ def test_a_run_goes_the_way_of_the_plain_cpu_path_and_resumes_bit_for_bit(case, 
     carry_out([run], store, backend)
     with (gpu := Backend("cuda:0", 4)).own_stream():
         carry_out([run], straight, gpu, evaluate=True)
-    first = flat(runner.build(run.stages[0], store, backend).weights())
+    # The last stage's own beginning, since a fresh student lies far from its teacher on either device.
+    learner, last = runner.build(run.stages[-1], store, backend), run.stages[-1]
+    is_fresh = not last.parent or getattr(last.spec, "reinit", False)
+    first = flat(
+        (learner if is_fresh else runner.build(run.stages[0], store, backend)).agent.net.state_dict()
+    )
     theirs, ours = (flat(weights(run, where)) - first for where in (store, straight))
     assert (ours - theirs).abs().max() < 2e-3 and torch.cosine_similarity(ours, theirs, 0) > 0.7
     assert stopping_often([run], stopped, monkeypatch, "cuda:0") >= 2

@@ -11,10 +11,9 @@ from test_resuming import CASES
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from harness.learn import graphs
-from harness.learn.backend import Backend
-from harness.learn.speedups import GRAPHS
-from harness.learn.watching import Watched, Watcher
+from harness.learn.runtime import graphs
+from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.speedups import GRAPHS
 from harness.plan.runs import plan_runs
 from harness.store import Store
 from harness.sweep.file import load_sweep
@@ -83,7 +82,7 @@ def test_the_branches_of_a_function_share_a_pool_that_some_graph_still_holds(mon
     living, fresh, rng = weakref.WeakSet(), [], np.random.default_rng(0)
     monkeypatch.setattr(graphs, "capture", capture)
     monkeypatch.setattr(graphs, "MAX_GRAPHS", 3)
-    graphed = graphs.Graphed(torch.neg, lambda: rng.integers(5), lambda: None, torch.device("cpu"))
+    graphed = graphs.Graphed(torch.neg, lambda: rng.integers(5), lambda: None)
     for _ in range(500):
         graphed(torch.ones(1))
     assert fresh.count(True) > 1 and fresh.count(False) > 1
@@ -95,7 +94,7 @@ def captures_that_change_nothing(run, monkeypatch, plugins=()):
     for store in (straight, replayed):
         store.create()
         for plugin in plugins:
-            store.keep_plugin(plugin.digest, plugin.source)
+            plugin.sources.keep_in(store)
     plain, capturing = Backend(plain=True), Backend(plain=True)
     capturing.speedups, simulated_capture.count = frozenset([GRAPHS]), 0
     monkeypatch.setattr(graphs, "capture", simulated_capture)
@@ -113,32 +112,20 @@ def test_replaying_captured_work_equals_running_it(case, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("method", "updates"),
-    [
-        *((f"by_{name}", 3) for name in ("step", "return", "number", "new_tensor", "object")),
-        *((f"by_{name}", 3) for name in ("vars", "layer", "buffer", "callable")),
-        *(("by_assigning", 0), ("by_turns", 0), ("in_place", 1)),
-    ],
+    ("method", "captures"),
+    [("by_global", 0), ("by_step", 0), ("drac_by_step", 0), ("naming_the_step", 3 + 3), ("in_place", 1 + 1)],
 )
-def test_a_schedule_is_not_frozen_by_capture_and_is_captured_no_more_than_it_must(
-    method, updates, monkeypatch
-):
-    """There are three rollouts. Acting uses no schedule, so it is captured once."""
+def test_a_plugin_is_captured_only_if_it_asks_and_then_follows_what_it_names(method, captures, monkeypatch):
+    """There are three rollouts, each with acting and an update."""
     extra = f"plugins: [{ROOT / 'tests' / 'schedules.py'}]"
-    sweep = load_sweep(tiny_sweep(f"method={method}", "steps=48", "ppo.minibatches=4", extra=extra))
+    sweep = load_sweep(
+        tiny_sweep(f"method={method}", "augmentation=crop", "steps=48", "ppo.minibatches=4", extra=extra)
+    )
     [run], plugins = plan_runs(sweep), sweep.catalog.plugins.values()
-    assert captures_that_change_nothing(run, monkeypatch, plugins) == 1 + updates
+    assert captures_that_change_nothing(run, monkeypatch, plugins) == captures
 
 
-def test_a_tensor_on_the_host_is_watched_by_value_and_one_on_the_device_by_address():
-    owner, watchers = Watched(), [Watcher(torch.device(name)) for name in ("cpu", "cuda:0")]
-    owner.weight = torch.tensor(1.0)
-    for watcher in watchers:
-        with watcher.watching():
-            assert owner.weight == 1
-    before = [watcher.state() for watcher in watchers]
-    owner.weight.fill_(2)
-    assert [watcher.state() == state for watcher, state in zip(watchers, before, strict=True)] == [
-        True,
-        False,
-    ]
+def test_a_plugins_augmentation_keeps_a_built_in_method_uncaptured(monkeypatch):
+    extra = f"plugins: [{ROOT / 'tests' / 'schedules.py'}]"
+    sweep = load_sweep(tiny_sweep("method=drac", "augmentation=dim", extra=extra))
+    assert captures_that_change_nothing(*plan_runs(sweep), monkeypatch, sweep.catalog.plugins.values()) == 0

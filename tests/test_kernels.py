@@ -6,13 +6,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support import impala
 from torch import nn
 
 from harness.errors import StageError
-from harness.learn.backend import Backend
-from harness.learn.impala import Impala
-from harness.learn.kernels.cpu import CpuKernels
-from harness.learn.layers import Operations
+from harness.learn.networks.kernels.cpu import CpuKernels
+from harness.learn.networks.layers import Operations
+from harness.learn.runtime.backend import Backend
 
 CPU = CpuKernels(torch.float32)
 CHANNELS = st.sampled_from([16, 32, 64])
@@ -121,14 +121,14 @@ def test_second_derivatives_are_refused_and_not_left_out():
 
 @pytest.mark.parametrize("count", [1, 7])
 def test_the_whole_network_agrees_with_the_plain_path_and_shares_its_checkpoints(backend, count):
-    plain, fast = Impala(backend, seed=1), Impala(Backend(), seed=2)
+    plain, fast = impala(backend, seed=1), impala(Backend(), seed=2)
     fast.load_state_dict(plain.state_dict())
     torch.manual_seed(0)
     seen = frames(count, "pixels")
     ours, theirs = (
         torch.autograd.grad(net.packed(seen).square().sum(), list(net.parameters())) for net in (fast, plain)
     )
-    assert isinstance(fast.ops, CpuKernels) and torch.allclose(
+    assert isinstance(fast.stacks.ops, CpuKernels) and torch.allclose(
         fast.packed(seen), plain.packed(seen), atol=1e-4
     )
     assert all(

@@ -11,15 +11,16 @@ from hypothesis import strategies as st
 from support import ROOT, TINY_DQN, TINY_SAC, carry_out, cli, plan, weights
 from torch.distributions import Normal, TanhTransform, TransformedDistribution, kl_divergence
 
-from harness import Rng
-from harness.envs.atari import Atari
-from harness.envs.dmc import Dmc
-from harness.envs.single import Step
-from harness.learn import runner
-from harness.learn.components import compose
-from harness.learn.replay import Replay
-from harness.learn.sac_networks import Actor, gaussian_gap, squashed_sample
-from harness.sweep.settings import Sac
+from harness import ENCODERS, Rng
+from harness.benchmarks.atari.simulator import Atari
+from harness.benchmarks.dmc.simulator import Dmc
+from harness.benchmarks.stacked import Step
+from harness.execute import runner
+from harness.learn.off_policy.method import Batch
+from harness.learn.off_policy.replay import Replay
+from harness.learn.runtime.rng import compose
+from harness.learn.sac.networks import Actor, gaussian_gap
+from harness.learn.sac.spec import Sac
 
 
 def filled(events, capacity, backend, after_each=lambda replay: None):
@@ -52,11 +53,11 @@ def test_stacks_and_n_step_returns_at_episode_ends_and_where_the_buffer_wraps(ba
     batch = replay.transitions(np.arange(len(replay) - n + 1), n, 0.5)
     for first, got in enumerate(zip(*(column.tolist() for column in batch), strict=True)):
         total, discount = 0, 1
-        for *_, step, later in plain[first : first + n]:  # noqa: B007
+        for *_, step, following in plain[first : first + n]:  # noqa: B007
             total, discount = total + discount * step.reward, discount * 0.5
             if step.terminal or step.over:
                 break
-        assert got == (plain[first][0], [plain[first][1]], total, 0 if step.terminal else discount, later)
+        assert got == (plain[first][0], [plain[first][1]], total, 0 if step.terminal else discount, following)
 
 
 @given(EVENTS, st.integers(1, 40))
@@ -81,7 +82,7 @@ def test_100k_pixel_transitions_take_under_2_5_gb(backend):
     [("dqn", 245_174), ("impala", 292_214), ("dreamer", 808_566), ("sac_ae", 1_990_518), ("d4pg", 2_445_622)],
 )
 def test_the_encoders_have_the_published_sizes(backend, encoder, count):
-    actor = Actor(Sac(encoder=encoder), (84, 84, 9), 2, backend)
+    actor = Actor(Sac(), ENCODERS[encoder].target, (84, 84, 9), 2, backend)
     assert sum(p.numel() for part in (actor.convs, actor.projection) for p in part.parameters()) == count
     assert actor(torch.zeros(1, 84, 84, 9, dtype=torch.uint8)).shape == (1, 4)
 
@@ -98,7 +99,7 @@ def test_the_tanh_correction_and_the_distillation_loss():
         torch.randn(9, 4).double() / 2,
         torch.randn(9, 2).double(),
     )
-    actions, log_density = squashed_sample(first, noise)
+    actions, log_density = Actor.sample(first, noise)
     assert torch.allclose(log_density, squashed(first).log_prob(actions).sum(1))
     expected = kl_divergence(squashed(first).base_dist, squashed(second).base_dist).sum(1)
     assert torch.allclose(gaussian_gap(first, second), expected)
@@ -107,8 +108,8 @@ def test_the_tanh_correction_and_the_distillation_loss():
 def warmed_up(store, backend, *overrides):
     [run] = plan(*overrides)
     learner = runner.build(run.stages[0], store, backend)
-    while learner.position < run.legs[0].end:
-        learner.advance(run.legs[0].end)
+    while learner.position < run.segments[0].end:
+        learner.advance(run.segments[0].end)
     return learner
 
 
@@ -118,28 +119,35 @@ def test_drq_averages_k_targets_and_m_values(store, backend, k, m):
     batch, keys, alpha = (
         sac.replay.transitions(np.arange(8), 1, 0.99),
         torch.arange(8),
-        sac.temperature[0].exp(),
+        sac.agent.context.log_alpha.exp(),
     )
     assert batch.discounts.tolist() == pytest.approx([0.99] * 8)  # the fifth step hits the time limit
 
     rng = Rng(keys)
-    views = [compose(sac.augmentations, batch.observations, rng) for _ in range(m)]
-    later = [compose(sac.augmentations, batch.next_observations, rng) for _ in range(k)]
+    views = [compose(sac.agent.context.augmentations, batch.obs, rng) for _ in range(m)]
+    following = [compose(sac.agent.context.augmentations, batch.next_obs, rng) for _ in range(k)]
     target = 0
-    for view in later:
-        actions, log_density = squashed_sample(sac.net(view), rng.normal((1,)))
-        q1, q2 = sac.target(view, actions).T
+    for view in following:
+        actions, log_density = Actor.sample(sac.agent.net(view), rng.normal((1,)))
+        q1, q2 = sac.agent.context.target(view, actions).T
         target += (batch.rewards + 0.99 * (torch.minimum(q1, q2) - alpha * log_density)) / k
     expected = (
-        sum(((q - target) ** 2).mean() for view in views for q in sac.critic(view, batch.actions).T) / m
+        sum(
+            ((q - target) ** 2).mean()
+            for view in views
+            for q in sac.agent.context.critic(view, batch.actions).T
+        )
+        / m
     )
-    assert sac.critic_loss(keys, *batch).mean().item() == pytest.approx(expected.item(), rel=1e-4)
+    assert sac.agent.critic_loss(Batch(keys, *batch)).mean().item() == pytest.approx(
+        expected.item(), rel=1e-4
+    )
 
-    actions, log_density = squashed_sample(sac.net(views[0]), Rng(~keys).normal((1,)))
-    actor = (alpha.detach() * log_density - sac.critic(views[0], actions).min(1).values).mean()
+    actions, log_density = Actor.sample(sac.agent.net(views[0]), Rng(~keys).normal((1,)))
+    actor = (alpha.detach() * log_density - sac.agent.context.critic(views[0], actions).min(1).values).mean()
     temperature = (alpha * (-log_density + 1).detach()).mean()
-    ours = sac.actor_loss(keys, batch.observations).mean()
-    for loss, parameter in ((actor, sac.net.mlp[0].weight), (temperature, sac.temperature[0])):
+    ours = sac.agent.actor_loss(Batch(keys, *batch)).mean()
+    for loss, parameter in ((actor, sac.agent.net.mlp[0].weight), (temperature, sac.agent.context.log_alpha)):
         got, wanted = (torch.autograd.grad(value, parameter, retain_graph=True)[0] for value in (ours, loss))
         assert torch.allclose(got, wanted, rtol=1e-3, atol=1e-6)
     sac.close()
@@ -147,16 +155,20 @@ def test_drq_averages_k_targets_and_m_values(store, backend, k, m):
 
 def test_the_target_and_the_actor_move_every_second_step(store, backend):
     sac = warmed_up(store, backend, *TINY_SAC, "method=rad", "steps=1000")
-    assert sac.env.observation.shape == (100, 100, 9) and sac.net.convs is sac.critic.convs
+    assert (
+        sac.env.observation.shape == (100, 100, 9) and sac.agent.net.convs is sac.agent.context.critic.convs
+    )
     for is_due in (False, True):
-        before = {name: tensor.clone() for name, tensor in sac.target.state_dict().items()}
+        before = {name: tensor.clone() for name, tensor in sac.agent.context.target.state_dict().items()}
         actor = sac.actor_adam.vector.clone()
         sac.advance(sac.position + 200)
         assert sac.actor_adam.vector.equal(actor) != is_due
-        for name, tensor in sac.target.state_dict().items():
+        for name, tensor in sac.agent.context.target.state_dict().items():
             tau = is_due * (0.01 if name.startswith("twins") else 0.05)
             assert torch.allclose(
-                tensor, (1 - tau) * before[name] + tau * sac.critic.state_dict()[name], atol=1e-7
+                tensor,
+                (1 - tau) * before[name] + tau * sac.agent.context.critic.state_dict()[name],
+                atol=1e-7,
             )
     sac.close()
 
@@ -167,8 +179,8 @@ def test_exda_on_sac_trains_the_whole_actor_on_the_replay_buffer(store, backend)
     )
     carry_out([teacher, both, ablated], store, backend)
     assert both.stages[0].name == teacher.stages[0].name and (
-        both.legs[1].stride,
-        ablated.legs[1].stride,
+        both.segments[1].stride,
+        ablated.segments[1].stride,
     ) == (4, 2)
     before, after = weights(teacher, store), weights(both, store)
     assert not any(before[name].equal(after[name]) for name in before)
@@ -179,13 +191,17 @@ def test_the_dqn_target_is_double_and_the_loss_is_hubers(store, backend):
     batch, keys = dqn.replay.transitions(np.arange(6), 3, 0.99), torch.arange(6)
     batch = batch._replace(rewards=torch.linspace(-2, 2, 6))
     rng = Rng(keys)
-    now, later = (dqn.net(compose(dqn.augmentations, view, rng)) for view in (batch[0], batch[4]))
+    now, following = (
+        dqn.agent.net(compose(dqn.agent.context.augmentations, view, rng)) for view in (batch[0], batch[4])
+    )
     errors = (
-        now[range(6), batch.actions[:, 0].long()] - batch.rewards - 0.99**3 * later[range(6), later.argmax(1)]
+        now[range(6), batch.actions[:, 0].long()]
+        - batch.rewards
+        - 0.99**3 * following[range(6), following.argmax(1)]
     )
     expected = [error**2 / 2 if abs(error) < 1 else abs(error) - 0.5 for error in errors.tolist()]
-    assert dqn.loss(keys, *batch).tolist() == pytest.approx(expected, abs=1e-5)
-    assert [augment.name for augment in dqn.augmentations] == ["shift", "intensity"]
+    assert dqn.agent.loss(Batch(keys, *batch)).tolist() == pytest.approx(expected, abs=1e-5)
+    assert [augment.name for augment in dqn.agent.context.augmentations] == ["shift", "intensity"]
     assert (
         dqn.epsilon == pytest.approx(1 - 0.9 * 2 / 10) and dqn.remembered(Step(7.0, False, False)).reward == 1
     )

@@ -12,7 +12,7 @@ from harness.plan.tasks import Survey
 
 def stages(*overrides):
     [run] = plan(*overrides)
-    return [(stage.name, leg.end) for stage, leg in zip(run.stages, run.legs, strict=True)]
+    return [(stage.name, segment.end) for stage, segment in zip(run.stages, run.segments, strict=True)]
 
 
 def test_budgets_round_up_to_whole_rollouts():
@@ -52,7 +52,7 @@ def test_only_settings_that_shape_a_stage_name_it():
 
 def test_the_oracle_is_scored_on_its_own_backgrounds():
     [run] = plan("method=oracle")
-    assert run.finals[0].stage is run.finals[1].stage and run.stages[0].spec["world"]["mode"] == "easybg-test"
+    assert run.finals[0].stage is run.finals[1].stage and run.stages[0].spec.world.mode == "easybg-test"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_frozen_kernel_rad_is_evaluated_alike_alone_and_at_the_start_of_anothe
     common = ("augmentation=random_conv", "randnet.kernel=frozen", "eval.curves=train")
     [alone], [begun] = plan(*common, "method=rad"), plan(*common, *later)
     assert begun.curves[0].stage.name == alone.curves[0].stage.name
-    assert begun.curves[0].stage.spec["policy"] == {"mode": "frozen"}
+    assert begun.curves[0].stage.spec.policy == {"mode": "frozen"}
 
 
 def test_the_paper_needs_the_counted_runs_and_steps():

@@ -9,20 +9,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
-from support import TINY, carry_out, plan
+from support import TINY, carry_out, impala, plan
 from torch.distributions import Categorical, kl_divergence
 from torch.nn import functional
 
 from harness import Rng, augmentation
-from harness.learn import runner
-from harness.learn.evaluation import episode_quotas, jensen_shannon
-from harness.learn.impala import Impala
-from harness.learn.methods.bandit import Ucb
-from harness.learn.methods.base import Batch
-from harness.learn.methods.drac import project
-from harness.learn.optimiser import Adam, Flat, clip_norm, flat_gradient
-from harness.learn.player import sample_actions
-from harness.learn.returns import RewardNormaliser, generalised_advantages
+from harness.execute import runner
+from harness.learn.ppo.evaluator import episode_quotas, jensen_shannon
+from harness.learn.ppo.method import Batch
+from harness.learn.ppo.methods.bandit import Ucb
+from harness.learn.ppo.methods.drac import project
+from harness.learn.ppo.player import sample_actions
+from harness.learn.ppo.returns import RewardNormaliser, generalised_advantages
+from harness.learn.runtime.optimiser import Adam, Flat, clip_norm, flat_gradient
 
 SEEDS = st.integers(0, 2**32)
 ROWS = 12
@@ -31,7 +30,7 @@ ROWS = 12
 def learner_of(store, backend, *overrides):
     [run] = plan(*TINY, "augmentation=crop", *overrides)
     learner = runner.build(run.stages[-1], store, backend)
-    learner.net.policy.weight.data *= 100  # far from uniform, so that every term matters
+    learner.agent.net.policy.weight.data *= 100  # far from uniform, so that every term matters
     return learner
 
 
@@ -70,7 +69,7 @@ def assert_same_loss(learner, got, expected):
 
 
 def test_the_network_is_the_papers(backend):
-    net, frames = Impala(backend), made_up_batch().frames
+    net, frames = impala(backend), made_up_batch().frames
     assert sum(parameter.numel() for parameter in net.parameters()) == 626_256
     assert net.value.weight.norm().item() == pytest.approx(1) and net.policy.weight[
         0
@@ -153,7 +152,7 @@ def test_adam_and_clipping_match_torchs():
 
 
 def test_slices_add_up_to_the_whole_gradient(backend):
-    net, frames = Impala(backend), made_up_batch().frames
+    net, frames = impala(backend), made_up_batch().frames
     parameters = Flat(net.parameters()).parameters
     ([whole], loss), ([sliced], same) = (
         backend.gradients(lambda part: net(part).value ** 2, parameters, frames, size=size)
@@ -166,17 +165,19 @@ def test_slices_add_up_to_the_whole_gradient(backend):
 
 def test_ppo_loss(store, backend):
     learner, batch = learner_of(store, backend), made_up_batch()
-    assert_same_loss(learner, learner.method.loss(batch), plain_ppo_loss(batch, learner.net(batch.frames)))
+    assert_same_loss(
+        learner, learner.agent.loss(batch), plain_ppo_loss(batch, learner.agent.net(batch.frames))
+    )
 
 
 def test_the_update_sees_what_the_agent_saw_and_standardises_each_minibatch(store, backend):
     learner, seen = learner_of(store, backend, "method=inda", "da.interval=3", "ppo.lr=1e-12"), []
-    loss = learner.method.loss
-    learner.method.loss = lambda batch: (seen.append(batch), loss(batch))[1]
+    loss = learner.agent.loss
+    learner.agent.loss = lambda batch: (seen.append(batch), loss(batch))[1]
     learner.advance(64), learner.advance(64)
     assert len(seen) == 4 and len({key for batch in seen for key in batch.frame_keys.tolist()}) == 32
     for batch in seen:
-        output = learner.net(batch.frames)
+        output = learner.agent.net(batch.frames)
         assert torch.allclose(output.log_probs[range(8), batch.actions], batch.log_probs, atol=1e-4)
         assert torch.allclose(output.value, batch.values, atol=1e-4)
         assert (batch.advantages.mean().item(), batch.advantages.std(correction=0).item()) == pytest.approx(
@@ -191,21 +192,21 @@ def cropped(batch, rng=None):
 @pytest.mark.parametrize("setting", ["drac.kl=aug_clean", "drac.kl=clean_aug", "drac.stop_grad=true"])
 def test_drac_loss(store, backend, setting):
     learner, batch = learner_of(store, backend, "method=drac", setting), made_up_batch()
-    clean, changed = learner.net(batch.frames), learner.net(cropped(batch))
+    clean, changed = learner.agent.net(batch.frames), learner.agent.net(cropped(batch))
     anchor = type(clean)(*(part.detach() for part in clean)) if "stop_grad" in setting else clean
     term = (
         plain_consistency(anchor, changed) if "clean_aug" in setting else plain_consistency(changed, anchor)
     )
-    assert_same_loss(learner, learner.method.loss(batch), plain_ppo_loss(batch, clean) + 0.1 * term)
+    assert_same_loss(learner, learner.agent.loss(batch), plain_ppo_loss(batch, clean) + 0.1 * term)
 
 
 def test_the_losses_of_pagrad_and_exdrac(store, backend):
     learner, batch = learner_of(store, backend, "method=drac_pagrad"), made_up_batch()
-    clean, changed = learner.net(batch.frames), learner.net(cropped(batch))
-    main, auxiliary = learner.method.loss(batch)
+    clean, changed = learner.agent.net(batch.frames), learner.agent.net(cropped(batch))
+    main, auxiliary = learner.agent.loss(batch)
     assert_same_loss(learner, main, plain_ppo_loss(batch, clean))
     assert_same_loss(learner, auxiliary, 0.1 * plain_consistency(changed, clean))
-    assert learner_of(store, backend, "method=exdrac").method.loss(made_up_batch()).equal(auxiliary)
+    assert learner_of(store, backend, "method=exdrac").agent.loss(made_up_batch()).equal(auxiliary)
 
 
 @pytest.mark.parametrize(
@@ -238,10 +239,10 @@ def test_rad_replaces_frames_after_the_rollout(store, backend):
             for coin, new, old in zip(coins, cropped(batch, rng), batch.frames, strict=True)
         ]
     )
-    assert_same_loss(learner, learner.method.loss(batch), plain_ppo_loss(batch, learner.net(frames)))
-    assert learner.method.observe(batch.frames, rng) is batch.frames
+    assert_same_loss(learner, learner.agent.loss(batch), plain_ppo_loss(batch, learner.agent.net(frames)))
+    assert learner.agent.observe(batch.frames, rng) is batch.frames
     shares = {
-        run.augmentation: run.stages[0].spec["method"]["settings"]["prob"]
+        run.augmentation: run.stages[0].spec.method.settings["prob"]
         for run in plan("method=rad", "augmentation=[crop,grayscale]")
     }
     assert shares == {"crop": 1, "grayscale": 0.5}
@@ -249,24 +250,24 @@ def test_rad_replaces_frames_after_the_rollout(store, backend):
 
 def test_rad_while_acting_trains_on_what_it_saw(store, backend):
     learner, batch = learner_of(store, backend, "method=rad", "rad.when=while_acting"), made_up_batch()
-    seen = learner.method.observe(batch.frames, Rng(batch.env_keys))
+    seen = learner.agent.observe(batch.frames, Rng(batch.env_keys))
     assert not seen.equal(batch.frames)
-    assert_same_loss(learner, learner.method.loss(batch), plain_ppo_loss(batch, learner.net(seen)))
+    assert_same_loss(learner, learner.agent.loss(batch), plain_ppo_loss(batch, learner.agent.net(seen)))
 
 
 @pytest.mark.parametrize("is_clean", [False, True])
 def test_rand_fm_loss(store, backend, is_clean):
     learner, batch = learner_of(store, backend, "method=rand_fm", "randfm.beta=2"), made_up_batch()
-    learner.method.clean = is_clean
-    images = functional.conv2d(batch.frames.permute(0, 3, 1, 2) / 255, learner.method.kernel, padding=1)
-    clean, changed = learner.net(batch.frames), learner.net(images.permute(0, 2, 3, 1) * 255)
+    learner.agent.clean = is_clean
+    images = functional.conv2d(batch.frames.permute(0, 3, 1, 2) / 255, learner.agent.kernel, padding=1)
+    clean, changed = learner.agent.net(batch.frames), learner.agent.net(images.permute(0, 2, 3, 1) * 255)
     expected = plain_ppo_loss(batch, clean if is_clean else changed)
     expected += 2 * functional.mse_loss(changed.features, clean.features.detach())
-    assert_same_loss(learner, learner.method.loss(batch), expected)
+    assert_same_loss(learner, learner.agent.loss(batch), expected)
 
 
 def test_rand_fm_redraws_its_kernel_and_keeps_a_tenth_of_rollouts_clean(store, backend):
-    method, kernels, clean = learner_of(store, backend, "method=rand_fm").method, set(), 0
+    method, kernels, clean = learner_of(store, backend, "method=rand_fm").agent, set(), 0
     for method.context.step in range(400):
         method.before_rollout()
         kernels.add(method.kernel.sum().item())
@@ -296,7 +297,7 @@ def test_inda_distils_after_every_interval_and_ucb_skips_it_on_identity(store, b
 def test_the_evaluation_protocol():
     assert episode_quotas(1000).tolist() == [5] * 200 and episode_quotas(2500).tolist() == [5] * 500
     assert all(episode_quotas(count).sum() == count for count in (1, 7, 201, 1234, 9999))
-    assert [final.stage.spec["episodes"] for final in plan()[0].finals] == [1000, 1000, 2500]
+    assert [final.stage.spec.episodes for final in plan()[0].finals] == [1000, 1000, 2500]
     p, q = torch.rand(2, 5, 15).softmax(2)
     assert jensen_shannon(p.log(), q.log()).numpy() == pytest.approx(
         jensenshannon(p, q, axis=1) ** 2, abs=1e-6
@@ -305,16 +306,16 @@ def test_the_evaluation_protocol():
 
 def test_an_evaluation_counts_each_environments_first_episodes(store, backend, monkeypatch):
     """Against a plain loop that never drops an environment, with a uniform policy."""
-    from harness import games
-    from harness.envs.procgen import Procgen
-    from harness.learn import evaluation
-    from harness.learn.rng import host_rng, stream
+    from harness.benchmarks.procgen import worlds
+    from harness.benchmarks.procgen.simulator import Procgen
+    from harness.learn.ppo import evaluator as evaluation
+    from harness.learn.runtime.rng import host_rng, random_key
 
     monkeypatch.setattr(evaluation, "episode_quotas", lambda episodes: np.full(6, 2))
     evaluator = runner.build(plan()[0].finals[0].stage, store, backend)
     evaluator._outputs = lambda frames, keys: torch.zeros(len(frames), 16)
     envs, rng = (
-        Procgen(games.world("chaser", "easybg", "train"), 6, stream(0, "test")),
+        Procgen(worlds.world("chaser", "easybg", "train"), 6, random_key(0, "test")),
         host_rng(0, "evaluate"),
     )
     returns = [[0.0] for _ in range(6)]

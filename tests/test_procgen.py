@@ -10,10 +10,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from PIL import Image
 
 import harness
-from harness import games
-from harness.envs.procgen import Procgen, level_range
-from harness.envs.scenery import package_data
-from harness.envs.snapshot import with_background
+from harness.benchmarks.procgen import worlds
+from harness.benchmarks.procgen.scenery import package_data
+from harness.benchmarks.procgen.simulator import Procgen, level_range
+from harness.benchmarks.procgen.snapshot import with_background
 
 # Drawn by the authors' fork of the engine, kbc-6723/es-da.
 FORK = np.load(Path(__file__).parent / "data" / "easybg_frames.npz")
@@ -28,7 +28,7 @@ def test_frames_agree_with_the_authors_fork(key):
     assert differing.mean() <= 0.001
 
 
-@pytest.mark.parametrize("game", games.PROCGEN)
+@pytest.mark.parametrize("game", worlds.PROCGEN)
 def test_easy_is_the_stock_engine(game):
     from procgen import ProcgenGym3Env
 
@@ -49,22 +49,22 @@ def first_frames(world, levels):
 
 @pytest.mark.parametrize(
     ("game", "mode"),
-    [(game, "easybg") for game in games.PROCGEN]
+    [(game, "easybg") for game in worlds.PROCGEN]
     + [("jumper", "easy"), ("climber", "easy"), ("ninja", "easy")],
 )
 def test_test_bg_shows_every_unseen_background_and_never_the_training_one(game, mode):
     """Each frame is set beside the same level drawn by an engine that holds one image and nothing else."""
-    group = games.BACKGROUNDS[game]
-    unseen = group[1:] if mode == "easybg" else games.TOPDOWN
+    group = worlds.BACKGROUNDS[game]
+    unseen = group[1:] if mode == "easybg" else worlds.TOPDOWN
     env = harness.make_env(game, mode, "test_bg", num_envs=400)
     frames, info = env.reset()
     frames, levels = frames.astype(int), info["level_seed"].tolist()
-    assert set(levels) <= set(level_range(games.world(game, mode, "train")))
+    assert set(levels) <= set(level_range(worlds.world(game, mode, "train")))
 
     def showing(image, chosen):
-        return first_frames(games.World(game, (image,), mode == "easybg", 0, 200), chosen)
+        return first_frames(worlds.World(game, (image,), mode == "easybg", 0, 200), chosen)
 
-    trained = first_frames(games.world(game, mode, "train"), levels)
+    trained = first_frames(worlds.world(game, mode, "train"), levels)
     assert ((frames != trained).any(-1).mean((1, 2)) > 0.02).all()
     assert {level % len(unseen) for level in levels} == set(range(len(unseen)))
     # Each image needs an engine of its own, so most games check only two.
@@ -76,19 +76,19 @@ def test_test_bg_shows_every_unseen_background_and_never_the_training_one(game, 
 
 
 def test_coinrun_shows_each_of_its_unseen_backgrounds():
-    env = Procgen(games.world("coinrun", "easybg", "test_bg"), 16, 0)
+    env = Procgen(worlds.world("coinrun", "easybg", "test_bg"), 16, 0)
     states, frames = env.state(), set()
     for slot in range(48):
         env.restore([with_background(state, slot, None) for state in states])
         frames.add(env.frames.tobytes())
-    trained = Procgen(games.world("coinrun", "easybg", "train"), 16, 0)
+    trained = Procgen(worlds.world("coinrun", "easybg", "train"), 16, 0)
     # Six of the 48 files have one of two plain skies in the part that the camera sees.
     assert len(frames) == 48 - 6 + 2 and trained.frames.tobytes() not in frames
 
 
 def test_chaser_shows_the_pixels_of_the_unseen_files_after_episodes_end():
     small = []
-    for name in games.TOPDOWN:
+    for name in worlds.TOPDOWN:
         with Image.open(package_data() / "assets" / name) as image:
             small.append(np.asarray(image.convert("RGB").resize((64, 64), Image.Resampling.NEAREST)))
     env, seen, rng = harness.make_env("chaser", split="test_bg", num_envs=8), set(), np.random.default_rng(0)
@@ -99,7 +99,7 @@ def test_chaser_shows_the_pixels_of_the_unseen_files_after_episodes_end():
     assert seen == set(range(1, 9))
 
 
-@pytest.mark.parametrize("game", games.PROCGEN)
+@pytest.mark.parametrize("game", worlds.PROCGEN)
 def test_test_lv_never_plays_a_training_level(game):
     played = {}
     for split in ("train", "test_lv"):
@@ -107,7 +107,7 @@ def test_test_lv_never_plays_a_training_level(game):
         played[split] = {
             level for _ in range(60) for level in env.step(rng.integers(15, size=64))[4]["level_seed"]
         }
-    train, held_out = (level_range(games.world(game, "easybg", split)) for split in played)
+    train, held_out = (level_range(worlds.world(game, "easybg", split)) for split in played)
     assert train.start == 0 and train.stop == held_out.start
     assert max(played["train"]) < train.stop <= min(played["test_lv"])
 
@@ -122,11 +122,11 @@ def test_dodgeball_trains_on_200_levels_with_the_exit_at_the_bottom():
 
 @pytest.mark.parametrize("count", [2, 5, 15])
 def test_easybg_b_trains_on_b_backgrounds(count):
-    world = games.world("heist", f"easybg-{count}", "train")
+    world = worlds.world("heist", f"easybg-{count}", "train")
     assert len(set(world.backgrounds)) == count
     drawn = first_frames(world, range(count)).astype(int)
     for level, image in enumerate(world.backgrounds[:9]):
-        alone = first_frames(games.World("heist", (image,), True, 0, 200), [level])[0]
+        alone = first_frames(worlds.World("heist", (image,), True, 0, 200), [level])[0]
         assert np.abs(drawn[level] - alone).mean() < (3 if count > 9 else 1e-9)  # a strip resamples
 
 
@@ -138,8 +138,8 @@ def test_the_oracle_trains_on_the_test_backgrounds():
 @pytest.mark.parametrize("game", ["climber", "jumper", "ninja"])
 def test_easybg_fixes_the_themes_that_easy_varies(game):
     black = (
-        games.World(game, games.TOPDOWN[:1], True, 0, 200),
-        games.World(game, games.TOPDOWN[:1], False, 0, 200),
+        worlds.World(game, worlds.TOPDOWN[:1], True, 0, 200),
+        worlds.World(game, worlds.TOPDOWN[:1], False, 0, 200),
     )
     fixed, varied = (first_frames(world, range(40)) for world in black)
     same = [np.array_equal(a, b) for a, b in zip(fixed, varied, strict=True)]
@@ -150,7 +150,7 @@ def test_easybg_fixes_the_themes_that_easy_varies(game):
 @pytest.mark.parametrize("game", ["dodgeball", "chaser", "coinrun"])
 def test_a_restored_state_plays_on_exactly(game):
     world, actions = (
-        games.world(game, "easybg", "test_bg"),
+        worlds.world(game, "easybg", "test_bg"),
         np.random.default_rng(0).integers(15, size=(600, 4)),
     )
     first, second = Procgen(world, 4, seed=1), Procgen(world, 4, seed=2, threads=2)

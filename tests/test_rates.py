@@ -61,7 +61,9 @@ def test_a_task_is_charged_its_share_of_the_device(store, monkeypatch):
     worker = SimpleNamespace(tasks={}, send=lambda task: None, connection=connection)
     monkeypatch.setattr(pool, "Worker", lambda *arguments: worker)
     machine = pool.Pool(store, 2, False)
-    first, second = (task for task in Survey(plan("seed=[0,1]"), store).tasks if task.stage.kind == "ppo")
+    first, second = (
+        task for task in Survey(plan("seed=[0,1]"), store).tasks if task.stage.spec.kind == "ppo"
+    )
     machine.start(first, set())
     clock.monotonic = lambda: 20
     machine.start(second, set())
@@ -74,7 +76,8 @@ def test_a_task_is_charged_its_share_of_the_device(store, monkeypatch):
 def test_a_real_run_predicts_the_next(store):
     slow = """
         import time
-        from harness import Method, register
+        from harness import Method
+        from harness import register
 
         @register("slow")
         class Slow(Method):

@@ -17,6 +17,7 @@ from support import ROOT, TINY, TINY_SAC, cli, invent_scores, merged, write
 
 from harness import load_sweep
 from harness.plan.runs import plan_runs
+from harness.report import formats
 from harness.report.cells import Cells
 from harness.report.declaration import Column
 from harness.report.overview import overview
@@ -51,6 +52,7 @@ def test_the_aggregator_reproduces_the_recomputed_averages():
     assert len(rows) == 169
 
 
+@pytest.mark.slow
 def test_the_published_report_has_every_cell_and_finds_the_errata():
     cli("report", "--published")
     cells = [
@@ -104,6 +106,7 @@ def test_runs_with_different_settings_are_never_pooled():
     assert (rows["Heist"]["InDA (DA lr = 0.1)"], rows["Maze"]["ExDA (lr = 0.2)"]) == ("*8.00", "7.00")
 
 
+@pytest.mark.slow
 def test_a_store_and_its_csv_give_the_same_tables_every_time(store):
     rng = np.random.default_rng(0)
     arguments = ("paper-main", "seed=[0,1,2]", "game=[heist,maze]")
@@ -120,6 +123,7 @@ def test_a_store_and_its_csv_give_the_same_tables_every_time(store):
     )
 
 
+@pytest.mark.slow
 def test_the_drq_reports_label_what_they_cite(store):
     rng = np.random.default_rng(0)
     for name in ("drq", "atari-100k"):
@@ -132,6 +136,7 @@ def test_the_drq_reports_label_what_they_cite(store):
     compile_latex("drq"), compile_latex("atari-100k")
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(store):
     nasty = r"=a_b % c & d # $e$ {f} \g ~^ <script>document.title='hacked'</script> | é λ 中"
     declared = {
@@ -191,6 +196,7 @@ def in_a_browser(path):
     return json.loads(unquote(re.search("SEEN(.*?)SEEN", page.stdout)[1]))
 
 
+@pytest.mark.slow
 def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure():
     sweep = write("""
         include: paper
@@ -229,6 +235,7 @@ def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure()
     assert page["text"].count("Shortened runs") >= 27 + 18 and "-ppo-s0-" not in page["text"]
 
 
+@pytest.mark.slow
 def test_a_wide_table_is_cut_into_blocks_that_fit_the_page():
     data = dataset(
         *((game, "drac", f"ppo.lr={n}e-5", 4, 5) for game in ("maze", "heist") for n in range(1, 41))
@@ -242,6 +249,7 @@ def test_a_wide_table_is_cut_into_blocks_that_fit_the_page():
     assert "Overfull" not in compile_latex(".") and formats.latex(table).count("4.50") == 80
 
 
+@pytest.mark.slow
 def test_a_label_may_be_latex(store):
     label = r"latex:DrAC, $\alpha_r = 10^{-1}$"
     for kind in ("scores", "bars", "curves"):

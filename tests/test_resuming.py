@@ -7,8 +7,9 @@ import torch
 from support import TINY, TINY_DQN, TINY_SAC, carry_out, identical, logs, plan, weights
 
 from harness import METHODS
-from harness.learn import runner, saving
-from harness.learn.backend import Backend, Interrupted
+from harness.execute import runner
+from harness.learn.runtime import checkpoints
+from harness.learn.runtime.backend import Backend, Interrupted
 from harness.plan.tasks import Survey
 from harness.report.rows import result_rows
 from harness.store import Store
@@ -26,7 +27,7 @@ CASES = {
 }
 
 
-def stopping_often(runs, store, monkeypatch, device="cpu"):
+def stopping_often(runs, store, monkeypatch, device="cpu", **options):
     """Stop after every iteration, and carry on in a new learner with another number of cores."""
     build, stops = runner.build, 0
 
@@ -46,7 +47,7 @@ def stopping_often(runs, store, monkeypatch, device="cpu"):
     while True:
         try:
             with (backend := Backend(device, cores=1 + stops % 3)).own_stream():
-                carry_out(runs, store, backend)
+                carry_out(runs, store, backend, **options)
             return stops
         except Interrupted:
             stops += 1
@@ -157,7 +158,7 @@ def test_checkpoints_load_safely_and_say_where_they_came_from(store, backend):
     assert {path.name for path in folder.path.glob("*.chunk")} == {
         chunk["name"] for chunk in state["replay"]["chunks"]
     }
-    assert identical(state["weights"], saving.load_weights(folder, 3000))
+    assert identical(state["weights"], checkpoints.load_agent_at(folder, 3000)["weights"])
     provenance = (folder.path / "provenance.jsonl").read_text()
     assert all(
         word in provenance for word in ('"commit"', torch.__version__, '"device": "cpu"', "dm_control")

@@ -47,7 +47,7 @@ def test_a_sweep_runs_once_and_gives_its_results():
         "eval.curves=[train, distance]",
         "eval.curve_every=50%",
     )
-    assert status(sweep)["missing"] == 3 and "lack scores" in cli("results", sweep)
+    assert status(sweep)["missing"] == 3
     assert "miniature" not in cli("run", sweep) and "miniature" in cli("plan", "demo")
     before = logs(Store())
     assert "Nothing to do" in cli("run", sweep) and logs(Store()) == before
@@ -61,7 +61,10 @@ def test_a_sweep_runs_once_and_gives_its_results():
     assert curves.query("split == 'distance'").score.between(1e-12, 0.6932).all()
 
     assert "reached 64" in cli("logs", "inda") and "fits 3 runs" in cli("logs", "chaser", expect=2)
-    cli("play", "exda", "--out", "agent.gif", "--frames", "5")
+    for _ in range(2):  # its own file may be replaced
+        cli("play", "exda", "--out", "agent.gif", "--frames", "5")
+    assert "did not write it" in cli("play", "exda", "--out", sweep, expect=2)
+    assert "lack scores" in cli("results", sweep, "seed=5")
     with Image.open("agent.gif") as film:
         assert film.n_frames > 1 and film.width > 3 * 256
 
@@ -98,6 +101,7 @@ def kill_at_random(sweep, store, rng):
     ],
     ids=["procgen", "dmc", "atari"],
 )
+@pytest.mark.slow
 def test_random_kills_change_no_result(overrides):
     sweep, rng, hits, store = tiny_sweep(*overrides), random.Random(0), [], Store("stormy")
     harness.run(sweep, "calm")
@@ -113,7 +117,10 @@ def test_random_kills_change_no_result(overrides):
             break
     print(Counter(kind for hit in hits for kind in hit))
     assert hits
-    assert KILLS < 50 or set.union(*hits) == {"eval", *(stage.kind for run in runs for stage in run.stages)}
+    assert KILLS < 50 or set.union(*hits) == {
+        "eval",
+        *(stage.spec.kind for run in runs for stage in run.stages),
+    }
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "cancel"])
@@ -133,7 +140,8 @@ def test_stopping_keeps_progress(how):
     else:
         os.killpg(process.pid, signal.SIGINT)
     out, err = process.communicate()
-    assert (process.returncode, err) == (130 if how == "ctrl-c" else 1, "") and "Progress is saved" in out
+    assert process.returncode == (130 if how == "ctrl-c" else 1) and "Progress is saved" in out
+    assert re.fullmatch("warning: no run of this sweep uses .*\n", err)
     assert status(sweep)["missing"] == 2 and json.loads(cli("plan", sweep, "--json"))["env_steps"] < 960
 
 

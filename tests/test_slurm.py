@@ -26,7 +26,7 @@ SEARCH_PATH = f"{os.environ['PATH']}:/usr/sbin"
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(n, id=name, marks=pytest.mark.xdist_group(name))
+        pytest.param(n, id=name, marks=[pytest.mark.xdist_group(name), pytest.mark.slow])
         for n, name in enumerate(("plain", "accounting"))
     ],
 )
@@ -196,7 +196,7 @@ def test_jobs_run_the_code_and_settings_that_were_submitted_from_inside_an_alloc
     assert status(sweep)["queued"] == 1
     Path(sweep).rename("moved.yaml")
     Path("faults.py").write_text("raise SystemExit('edited')")
-    Path("harness/learn/ppo.py").write_text("raise SystemExit('edited')")
+    Path("harness/learn/ppo/loop.py").write_text("raise SystemExit('edited')")
     slurm("scontrol", "release", *jobs("-t", "PD"))
     until(lambda: not jobs())
     shutil.copy(ROOT / "tests" / "faults.py", "faults.py")

@@ -8,9 +8,10 @@ from support import ROOT, TINY, carry_out, cli, identical, logs, plan, status, t
 from test_fast_path import replace_inductor
 from test_graphs import simulated_capture
 
-from harness.learn import graphs, runner
-from harness.learn.backend import Backend
-from harness.learn.speedups import COMPILE, GRAPHS
+from harness.execute import runner
+from harness.learn.runtime import graphs
+from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.speedups import COMPILE, GRAPHS
 from harness.store import Store, files
 
 

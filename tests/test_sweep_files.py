@@ -15,9 +15,9 @@ from harness.report.dataset import Dataset
 from harness.report.declaration import load_declaration
 from harness.report.overview import overview
 from harness.report.tables import build_table
+from harness.settings.values import parse_count
 from harness.store import Store
 from harness.sweep.catalog import Catalog
-from harness.sweep.values import parse_count
 from harness.tune.file import is_study, load_study
 
 
@@ -231,7 +231,7 @@ def test_counts_round_trip(number):
     )
 
 
-KEYS = st.sampled_from(list(Catalog().defaults))
+KEYS = st.sampled_from(list(Catalog().settings))
 WORDS = """
     0 1 2 7 -1 64 1e-4 25M 1e99 0% 50% 100% 300% true null '' {} *x heist jumper pong walker_walk
     easy easybg-3 easy-test inda exda ucb_exda oracle rand_fm rad drq sac_state exdrac
@@ -267,7 +267,7 @@ def test_generated_sweeps_plan_or_get_a_message(data, keys, wild):
     except InputError as error:
         assert "sweep.yaml" in str(error)
     else:
-        assert all(leg.end > leg.begin for run in runs for leg in run.legs)
+        assert all(segment.end > segment.begin for run in runs for segment in run.segments)
         assert summarise(runs, Store()).env_steps > 0 and survey_status(runs, Store()).counts["missing"]
         data = Dataset.from_store(runs, Store(), Catalog())
         assert all(build_table(Cells(one, data)).lines for one in overview(data) if one.is_table)

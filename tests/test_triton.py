@@ -10,17 +10,17 @@ import pytest
 import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from support import impala
 from test_kernels import assert_agree, by_our_kernels, conv, frames, images
 from torch import nn
 
-from harness.learn import impala
-from harness.learn.backend import Backend
-from harness.learn.speedups import SpeedupFailed
+from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.speedups import SpeedupFailed
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # The interpreter has no bf16 arithmetic, so there fp16 stands in for it.
 HALF = torch.bfloat16 if DEVICE == "cuda" else torch.float16
-gpu = pytest.importorskip("harness.learn.kernels.gpu")
+gpu = pytest.importorskip("harness.learn.networks.kernels.gpu")
 launches, trial = (import_module(f"{gpu.__name__}.{name}") for name in ("launches", "trial"))
 KERNELS = gpu.GpuKernels(HALF)
 CHANNELS, PROGRAMS = st.sampled_from([16, 32]), st.sampled_from([1, 256])  # whole images, or strips
@@ -91,10 +91,9 @@ def test_convolution_after_a_relu(side):
 
 def test_the_whole_network_agrees_with_the_plain_path(backend, monkeypatch):
     torch.manual_seed(0)
-    plain, seen = impala.Impala(backend), frames(3, "pixels")
-    monkeypatch.setattr(impala, "operations", lambda backend: KERNELS)
+    plain, seen = impala(backend), frames(3, "pixels")
     cut_into(3, monkeypatch)
-    fast = impala.Impala(Backend(DEVICE))
+    fast = impala(Backend(DEVICE), ops=KERNELS)
     ours, theirs = fast.stacks(seen.to(DEVICE)), plain.stacks(seen)
     found = [
         (output, *torch.autograd.grad(output.float().square().sum(), list(net.stacks.parameters())))
@@ -134,12 +133,13 @@ def test_a_kernel_that_fails_its_trial_is_not_used(name, monkeypatch):
 @pytest.mark.parametrize("count", [32, 121, 4096])
 def test_on_a_gpu_gradients_repeat_and_frames_ignore_their_batch(count, monkeypatch):
     monkeypatch.delenv("HARNESS_TRITON", raising=False)
-    net, seen = impala.Impala(Backend(DEVICE)), frames(count, "pixels").to(DEVICE)
+    net, seen = impala(Backend(DEVICE)), frames(count, "pixels").to(DEVICE)
     first, second = (torch.autograd.grad(net.packed(seen).sum(), list(net.parameters())) for _ in range(2))
-    assert isinstance(net.ops, gpu.GpuKernels) and all(map(torch.equal, first, second))
+    assert isinstance(net.stacks.ops, gpu.GpuKernels) and all(map(torch.equal, first, second))
     assert net.stacks(seen)[5:8].equal(net.stacks(seen[5:8].clone()))
 
 
+@pytest.mark.slow
 def test_the_networks_kernels_compile_for_an_h100_with_tensor_cores_no_atomics_and_no_unset_register():
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": "cache"}
     command = [sys.executable, Path(__file__).with_name("compile_kernels.py")]

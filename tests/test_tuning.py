@@ -9,10 +9,11 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from support import ROOT, cli, invent_scores, logs, start, tiny_sweep, until, write
 
-from harness import InputError, games, load_sweep
-from harness.envs.procgen import level_range
+from harness import InputError, load_sweep
+from harness.benchmarks.procgen import worlds
+from harness.benchmarks.procgen.simulator import level_range
 from harness.errors import StageError
-from harness.execute.local import Order, forgive
+from harness.execute.local import Order, retry_failed
 from harness.plan.runs import plan_runs
 from harness.store import Store
 from harness.tune.file import load_study
@@ -32,8 +33,8 @@ def in_the_journal(store):
 def finish(search, store, ppo=2.0):
     """Drive a study with made-up scores that peak at a learning rate of 1e-4."""
 
-    def score(run, split, mark):
-        lr = run.stages[-1].spec["method"]["settings"].get("lr")
+    def score(run, split, position):
+        lr = run.stages[-1].spec.method.settings.get("lr")
         return ppo if lr is None else 8 - abs(math.log10(lr) + 4)
 
     while search.tasks(store):
@@ -52,10 +53,10 @@ def test_the_shipped_grids_are_the_papers_and_share_their_teachers():
 def test_tuning_sees_no_seed_or_level_of_the_final_tables():
     study = load_study("tune-da")
     [final] = plan_runs(load_sweep(write("grid: {game: heist}")))
-    used = [level_range(games.world(**measurement.stage.spec["world"])) for measurement in final.finals]
+    used = [level_range(worlds.world(**vars(measurement.stage.spec.world))) for measurement in final.finals]
     for run in study.runs(study.corner) + study.baseline():
         for spec in (run.stages[0].spec, run.finals[0].stage.spec):
-            assert run.seed >= 1000 and level_range(games.world(**spec["world"])).start >= max(
+            assert run.seed >= 1000 and level_range(worlds.world(**vars(spec.world))).start >= max(
                 r.stop for r in used
             )
 
@@ -74,7 +75,7 @@ def test_pruning_stops_lagging_trials_early(store):
     pruned = [trial for trial in trials if trial.state == "pruned"]
     assert pruned and all(len(trial.values) < 3 for trial in pruned)
     assert max(trials, key=lambda trial: trial.values[-1]).state == "complete"
-    assert search.runs(type(trials[0])(0, trials[0].params))[0].finals[0].marks == (611 * 8192,)
+    assert search.runs(type(trials[0])(0, trials[0].params))[0].finals[0].positions == (611 * 8192,)
 
 
 def test_the_budget_is_a_total_and_a_damaged_journal_is_mended(store):
@@ -98,7 +99,7 @@ def test_a_failed_baseline_stops_the_study_until_it_is_asked_for_again(store):
         folder.record_crash("out of memory", final=True)
     with pytest.raises(StageError, match="baseline failed: out of memory"):
         search.tasks(store)
-    forgive(Order(search, search.study.sweep, search.baseline, study="again"), store)
+    retry_failed(Order(search, search.study.sweep, search.baseline, study="again"), store)
     assert search.tasks(store)
 
 
@@ -112,7 +113,9 @@ def drive(text, store, score):
     while search.tasks(store):
         running = [trial for trial in search.trials(store) if trial.state == "running"]
         invent_scores(
-            search.baseline + search.runs(running[0]), store, lambda run, split, mark: score(run, mark)
+            search.baseline + search.runs(running[0]),
+            store,
+            lambda run, split, position: score(run, position),
         )
     return search
 
@@ -120,7 +123,7 @@ def drive(text, store, score):
 def test_a_baseline_that_is_noise_does_not_pick_the_winner(store):
     """The second setting halves PPO's score on two games, and wins on Fruitbot, where PPO has 0.01 ± 1."""
 
-    def score(run, mark):
+    def score(run, position):
         if run.game == "fruitbot":
             return (
                 run.seed - 1000.99 if run.method == "ppo" else 1.0 if run.settings.startswith("da") else 0.02
@@ -232,6 +235,5 @@ def test_a_real_study_outlives_a_kill_and_failing_trials_and_feeds_a_sweep():
     )
     sweep = write(f"include: tuning/study/best.yaml\nplugins: {ROOT}/tests/faults.py\ngrid: {{game: maze}}")
     assert (
-        plan_runs(load_sweep(sweep))[0].stages[0].spec["ppo"]["lr"]
-        == in_the_journal(Store()).best_params["ppo.lr"]
+        plan_runs(load_sweep(sweep))[0].stages[0].spec.ppo.lr == in_the_journal(Store()).best_params["ppo.lr"]
     )

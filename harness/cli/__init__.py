@@ -24,6 +24,7 @@ for command in (
         reporting.report,
         reporting.play,
         reporting.tensorboard,
+        inspecting.settings,
         upkeep.clean,
         upkeep.doctor,
     ),

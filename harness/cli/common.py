@@ -10,13 +10,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness import games, shipped
+from harness import shipped
+from harness.benchmarks import GAMES, is_shortened
 from harness.plan.runs import plan_runs
-from harness.plan.stages import Run
 from harness.plan.variations import unused_settings
 from harness.report import table as report_table
 from harness.report.formats import plain_cell
 from harness.report.labels import plain
+from harness.stages.runs import Run
 from harness.sweep.file import Sweep, load_sweep
 
 SweepName = Annotated[
@@ -98,6 +99,8 @@ def warn_if_shortened(sweep: Sweep, runs: list[Run]) -> None:
     """Only of the papers' experiments. A user's own may have any budget."""
     if not any(map(shipped.is_ours, [sweep.path, *sweep.reports])):
         return
-    if longest := max((run for run in runs if run.is_shortened), key=lambda run: run.steps, default=None):
-        budget = f"{longest.steps:,} {games.STEP_UNIT[games.BENCHMARK[longest.game]]}"
+    if longest := max(
+        (run for run in runs if is_shortened(run.game, run.steps)), key=lambda run: run.steps, default=None
+    ):
+        budget = f"{longest.steps:,} {GAMES[longest.game].step_unit}"
         out.print(f"This is a miniature, with runs of at most {budget}: its scores reproduce nothing.")

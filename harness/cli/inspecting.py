@@ -25,12 +25,16 @@ from harness.cli.common import (
     warn_if_shortened,
     warn_of_unused,
 )
+from harness.errors import InputError
 from harness.execute.status import STATES, Activity, RunStatus, Status, survey_status
 from harness.plan.summary import summarise
 from harness.plan.variations import unused_settings, varied_settings
 from harness.report.table import plural
 from harness.store import Store
 from harness.store.launches import find_run
+from harness.sweep.catalog import Catalog
+from harness.sweep.file import load_sweep
+from harness.sweep.manual import listed_settings
 from harness.tune.file import is_study, load_study
 
 MAX_LISTED = 40
@@ -174,3 +178,15 @@ def logs(run: RunName, store: StoreDir = DEFAULT_STORE) -> None:
         for metrics in folder.metrics()[-3:]:
             shown = {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in metrics.items() if k != "time"}
             out.print("  " + " ".join(f"{name}={value}" for name, value in shown.items()))
+
+
+def settings(
+    word: Annotated[str, typer.Argument(metavar="[WORD]", help="Show only those that mention it.")] = "",
+    sweep: Annotated[
+        str | None, typer.Option("--sweep", help="Add the settings of this sweep's plug-ins.")
+    ] = None,
+) -> None:
+    """List each setting with its default and meaning."""
+    if not (rows := listed_settings(load_sweep(sweep).catalog if sweep else Catalog(), word)):
+        raise InputError(f"no setting mentions '{word}'")
+    show_grid(["Setting", "Default", "Meaning"], rows, left=3)

@@ -95,7 +95,7 @@ def play(
     """Write a GIF of a finished run's agent on each split, side by side."""
     opened = Store(store).existing()
     record = find_run(opened, run)
-    from harness.learn.film import write_gif
+    from harness.execute.film import write_gif
 
     write_gif(record, opened, path := out_file or Path(f"{record['name']}.gif"), frames)
     out.print(f"Wrote {path}")

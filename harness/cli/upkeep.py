@@ -14,12 +14,12 @@ from harness.store.cleaning import Use, classify
 
 
 def _keep_weights_only(path: Path) -> None:
-    from harness.learn import saving
+    from harness.learn.runtime import checkpoints
 
-    saved = saving.load(path)
-    saving.save(
+    saved = checkpoints.load(path)
+    checkpoints.save(
         path.with_name(path.name.replace("state", "weights")),
-        {key: saved[key] for key in ("position", "weights")},
+        {key: saved[key] for key in ("position", "weights", "agent") if key in saved},
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.execute.supervisor import Runs, Supervisor, Work
-from harness.plan.stages import Run
+from harness.stages.runs import Run
 from harness.store import Store
 from harness.store.launches import Launch
 from harness.sweep.file import Sweep
@@ -28,20 +28,20 @@ class Order:
     def place(self, store: Store, **more: Any) -> Launch:
         store.create()
         for plugin in self.sweep.catalog.plugins.values():
-            store.keep_plugin(plugin.digest, plugin.source)
+            plugin.sources.keep_in(store)
         asked = {"source": str(self.sweep.path), "overrides": self.sweep.overrides}
         launch = Launch.create(store, asked | {"plain": self.plain, "study": self.study} | more)
         launch.add_runs(run.record() for run in self.runs)
         return launch
 
 
-def forgive(order: Order, store: Store) -> None:
+def retry_failed(order: Order, store: Store) -> None:
     """Asking again gives failed stages new attempts. A study's baseline goes first, as all rests on it."""
     existing = store.stage_names()
     for work in (Runs(order.runs), order.work) if order.study else (order.work,):
         for task in work.tasks(store):
             if task.stage.name in existing:
-                store.stage(task.stage.name).forgive()
+                store.stage(task.stage.name).clear_failure()
 
 
 def run_here(supervisor: Supervisor, order: Order, tick: Callable[[], None] = lambda: None) -> bool:
@@ -54,7 +54,7 @@ def run_here(supervisor: Supervisor, order: Order, tick: Callable[[], None] = la
         tick()
 
     with launch.hold():
-        forgive(order, supervisor.store)
+        retry_failed(order, supervisor.store)
         finished = supervisor.run(watch)
     if finished:
         launch.end("finished")

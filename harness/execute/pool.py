@@ -26,7 +26,7 @@ _ENVIRONMENT = {
 _SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}
 
 
-def seats_per_gpu(cores: int, gpus: int) -> int:
+def slots_per_gpu(cores: int, gpus: int) -> int:
     return min(max(cores // gpus // CORES_PER_GPU_TASK, 1), MAX_TASKS_PER_GPU)
 
 
@@ -68,7 +68,7 @@ class Pool:
         self._store, self._asked, self._plain = store, runs_per_device, plain
         self.workers: dict[int, Worker] = {}
         self.failed_speedups: set[str] = set()
-        self._seats: list[int] = []  # how many tasks each process may have
+        self._slots: list[int] = []  # how many tasks each process may have
         self._machine, self._memory = Greeting(0, 0, ""), 0
         # For each running task: the seconds since it started, and its share of the device in those.
         self._usage: dict[str, tuple[float, float]] = {}
@@ -83,11 +83,11 @@ class Pool:
         first.device = machine.device
         self._memory, cores = machine.memory or usable_memory(), usable_cores()
         if machine.gpus:
-            self._seats = [self._asked or seats_per_gpu(cores, machine.gpus)] * machine.gpus
+            self._slots = [self._asked or slots_per_gpu(cores, machine.gpus)] * machine.gpus
         else:
             # Threads of one process would queue for the interpreter's lock, so they come only if asked for.
             processes = min(cores, MAX_CPU_PROCESSES, self._asked or cores)
-            self._seats = [
+            self._slots = [
                 len(range(first, self._asked or processes, processes)) for first in range(processes)
             ]
 
@@ -97,19 +97,19 @@ class Pool:
 
     @property
     def is_full(self) -> bool:
-        return bool(self._seats) and len(self.running) >= sum(self._seats)
+        return bool(self._slots) and len(self.running) >= sum(self._slots)
 
     def _tasks(self, number: int) -> dict[str, Task]:
         return self.workers[number].tasks if number in self.workers else {}
 
-    def start(self, task: Task, loners: set[str]) -> bool:
-        """Give a task to the idlest process that has room. Tasks named in `loners` share with nobody."""
-        if not self._seats:
+    def start(self, task: Task, isolated: set[str]) -> bool:
+        """Give a task to the idlest process that has room. Tasks named in `isolated` share with nobody."""
+        if not self._slots:
             self._discover()
         on_gpu = self._machine.gpus > 0
-        for number in sorted(range(len(self._seats)), key=lambda number: len(self._tasks(number))):
+        for number in sorted(range(len(self._slots)), key=lambda number: len(self._tasks(number))):
             own = self._tasks(number)
-            if own and (len(own) >= self._seats[number] or loners & {task.stage.name, *own}):
+            if own and (len(own) >= self._slots[number] or isolated & {task.stage.name, *own}):
                 continue
             sharing = list((own if on_gpu else self.running).values())
             if (

@@ -10,8 +10,9 @@ from harness.execute.slurm import commands, jobs
 from harness.execute.slurm.commands import Job, SlurmError
 from harness.plan import costs
 from harness.plan.rates import estimator_for
-from harness.plan.stages import Run
 from harness.plan.tasks import Survey, Task
+from harness.stages.runs import Run
+from harness.stages.specs import TWO_CORES
 from harness.store import Store
 from harness.store.launches import Launch, launches
 
@@ -48,15 +49,17 @@ class Activity:
 
     @cached_property
     def _promised(self) -> dict[str, set[int]]:
-        marks: dict[str, set[int]] = defaultdict(set)
+        positions: dict[str, set[int]] = defaultdict(set)
         for record in (record for launch in self.launches for record in launch.runs()):
             for _, stage, wanted in (*record["finals"], *record["curves"]):
-                marks[stage].update(wanted)
-        return marks
+                positions[stage].update(wanted)
+        return positions
 
     def covers(self, run: Run) -> bool:
         """Whether these launches will give all that a run wants, whichever sweeps they came from."""
-        return all(self._promised[wanted.stage.name].issuperset(wanted.marks) for wanted in run.measurements)
+        return all(
+            self._promised[wanted.stage.name].issuperset(wanted.positions) for wanted in run.measurements
+        )
 
     def from_source(self, source: Path, overrides: Iterable[str] = ()) -> list[Launch]:
         """Those that were started from a file with at least these overrides."""
@@ -114,7 +117,7 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
     failures: dict[Task, str] = {}
     amounts: dict[Task, int] = {}
     paces: dict[Task, float] = {}
-    running, device = set(), costs.TWO_CORES.name
+    running, device = set(), TWO_CORES.name
     for task in survey.tasks:
         amount = task.amount
         if task.stage.name in survey.existing:

@@ -16,8 +16,8 @@ from typing import Any, Protocol
 from harness.errors import StageError
 from harness.execute.messages import Greeting, Outcome
 from harness.execute.pool import Pool
-from harness.plan.stages import Run
 from harness.plan.tasks import Survey, Task
+from harness.stages.runs import Run
 from harness.store import Store
 
 
@@ -47,7 +47,7 @@ class Supervisor:
         self.signal: int | None = None
         self.is_waiting = False  # with nothing to do but wait for stages that others have claimed
         self._stopped, self._replan_at = False, 0.0
-        self._loners: set[str] = set()
+        self._isolated: set[str] = set()
 
     def stop(self) -> None:
         self._stopped = True
@@ -94,7 +94,7 @@ class Supervisor:
                 continue
             if self.store.stage(task.stage.name).is_claimed():
                 elsewhere = True
-            elif self.pool.start(task, self._loners):
+            elif self.pool.start(task, self._isolated):
                 started.add(task)
                 running[task.stage.name] = task  # after a worker's death, the queue may hold its stages twice
                 self.is_waiting = False
@@ -111,7 +111,7 @@ class Supervisor:
             try:
                 message = connection.recv()
             except (EOFError, OSError):
-                self._mourn(number, worker.cause_of_death())
+                self._handle_dead_worker(number, worker.cause_of_death())
                 continue
             if isinstance(message, Greeting):
                 worker.device = message.device
@@ -122,7 +122,7 @@ class Supervisor:
                     self.pool.failed_speedups.add(message.failed_speedup)
                     self.queue[:0] = self.pool.workers.pop(number).tasks.values()
                 else:
-                    self._mourn(number, message.detail)
+                    self._handle_dead_worker(number, message.detail)
             else:
                 self.pool.finish(worker, message)
                 if message.outcome is Outcome.STORE_FAILED:
@@ -134,7 +134,7 @@ class Supervisor:
                     self.signal, self._stopped = self.signal or signal.SIGTERM, True
         return bool(ready)
 
-    def _mourn(self, number: int, cause: str) -> None:
+    def _handle_dead_worker(self, number: int, cause: str) -> None:
         """A task is blamed for a death only when it was alone, so neighbours never use up their attempts."""
         worker = self.pool.workers.pop(number)
         for name in worker.tasks:
@@ -143,7 +143,7 @@ class Supervisor:
                     self.store.stage(name).record_crash(cause)
                 elif claimed:
                     self.store.stage(name).log(f"{cause}; trying again in a process of its own")
-        self._loners.update(worker.tasks)
+        self._isolated.update(worker.tasks)
         self.queue[:0] = worker.tasks.values()
 
     @contextmanager

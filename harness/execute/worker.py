@@ -13,11 +13,11 @@ import torch
 
 from harness.errors import InputError, StageError, describe
 from harness.execute.messages import Greeting, Outcome, Reply, usable_cores
-from harness.learn.backend import Backend, Interrupted
-from harness.learn.graphs import collect_garbage
-from harness.learn.runner import Runner
-from harness.learn.saving import Unreadable
-from harness.learn.speedups import SpeedupFailed, is_device_error
+from harness.execute.runner import Runner
+from harness.learn.runtime.backend import Backend, Interrupted
+from harness.learn.runtime.checkpoints import Unreadable
+from harness.learn.runtime.graphs import collect_garbage
+from harness.learn.runtime.speedups import SpeedupFailed, is_device_error
 from harness.plan.tasks import Task
 from harness.store import Store, files
 

@@ -1,1 +1,1 @@
-"""Everything that needs torch: networks, augmentations, the training loops and evaluation."""
+"""Algorithms, methods and networks. Planning imports their specs and methods, which load torch lazily."""

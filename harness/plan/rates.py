@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.learn.registry import load_stage
 from harness.plan import costs
-from harness.plan.stages import Stage
 from harness.plan.tasks import Task
+from harness.stages.runs import Stage
+from harness.stages.specs import H100, TWO_CORES, Machine
 from harness.store import Store, files
 
 LEAST_SECONDS = 10.0  # a shorter stage is a miniature, whose rate says little about real work
@@ -15,9 +17,11 @@ SAMPLES_KEPT = 8  # for each device and kind of work
 
 
 def _kind_of_work(stage: Stage) -> str:
-    if stage.kind == "eval":
-        return f"eval of {stage.source.kind}"
-    return f"{stage.kind} {stage.spec.get('method', {}).get('name', '')}".strip()
+    if stage.is_evaluation:
+        return f"eval of {stage.source.spec.kind}"
+    return (
+        f"{stage.spec.kind} {stage.agent_spec.method.name}" if not stage.training.distils else stage.spec.kind
+    )
 
 
 def _read(store: Store) -> dict[str, dict[str, list[dict[str, Any]]]]:
@@ -41,7 +45,7 @@ def record_rate(store: Store, device: str, stage: Stage, units: int, seconds: fl
 class Estimator:
     """A reference machine's times, corrected by how much longer each kind of work took on one device."""
 
-    reference: costs.Machine
+    reference: Machine
     factors: dict[str, float] = field(default_factory=dict)
     usual_factor: float = 1.0  # for the kinds of work that the device has not done yet
 
@@ -53,8 +57,8 @@ class Estimator:
         return sum(task.amount * self.unit_seconds(task.stage) for task in tasks)
 
 
-def reference_for(device: str) -> costs.Machine:
-    return costs.TWO_CORES if "CPU core" in device else costs.H100
+def reference_for(device: str) -> Machine:
+    return TWO_CORES if "CPU core" in device else H100
 
 
 def measured_estimators(store: Store) -> dict[str, Estimator]:
@@ -66,7 +70,7 @@ def measured_estimators(store: Store) -> dict[str, Estimator]:
         expected: dict[str, float] = defaultdict(float)
         for kind, samples in kinds.items():
             for sample in samples:
-                if stage := Stage.load(store, sample["stage"]):
+                if stage := load_stage(store, sample["stage"]):
                     took[kind] += sample["device_seconds"]
                     expected[kind] += sample["units"] * costs.unit_seconds(stage, reference)
         if took:

@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from harness import games
+from harness.benchmarks import GAMES
 from harness.plan import costs
 from harness.plan.rates import Estimator, measured_estimators
-from harness.plan.stages import DISTILLING, Run
 from harness.plan.tasks import Survey
+from harness.stages.runs import Run
+from harness.stages.specs import H100, TWO_CORES
 from harness.store import Store
 
 
@@ -36,33 +37,32 @@ class Summary:
 
 
 def _steps_alone(run: Run) -> int:
-    last = run.legs[-1].recipe
-    return run.steps + (last.spec["frames"] if last.kind == "exda" else 0)
+    return sum(segment.spec.env_steps(segment.end - segment.begin) for segment in run.segments)
 
 
 def summarise(runs: list[Run], store: Store) -> Summary:
     survey = Survey(runs, store)
-    training = {task.stage: task for task in survey.tasks if task.stage.kind != "eval"}
+    training = {task.stage: task for task in survey.tasks if not task.stage.is_evaluation}
     users: Counter[object] = Counter()
     benchmarks: dict[str, BenchmarkSummary] = {}
     for run in runs:
-        name = games.BENCHMARK[run.game]
-        own = benchmarks.setdefault(name, BenchmarkSummary(games.STEP_UNIT[name]))
+        benchmark = GAMES[run.game]
+        own = benchmarks.setdefault(benchmark.name, BenchmarkSummary(benchmark.step_unit))
         own.runs += 1
         own.env_steps += sum(training[s].env_steps for s in run.stages if s in training and s not in users)
         users.update(run.stages)
     measured = measured_estimators(store)
-    estimators = {machine.name: Estimator(machine) for machine in (costs.H100, costs.TWO_CORES)} | measured
+    estimators = {machine.name: Estimator(machine) for machine in (H100, TWO_CORES)} | measured
     return Summary(
         runs=len(runs),
         runs_done=sum(not needs for needs in survey.needs.values()),
         stages=len(users),
         shared_stages=sum(count > 1 for count in users.values()),
         stages_left=len(training),
-        evaluations_left=sum(task.amount for task in survey.tasks if task.stage.kind == "eval"),
+        evaluations_left=sum(task.amount for task in survey.tasks if task.stage.is_evaluation),
         env_steps=sum(own.env_steps for own in benchmarks.values()),
         env_steps_unshared=sum(map(_steps_alone, runs)),
-        distillation_updates=sum(task.amount for stage, task in training.items() if stage.kind in DISTILLING),
+        distillation_updates=sum(task.amount for stage, task in training.items() if stage.training.distils),
         disk_bytes=round(sum(map(costs.disk_bytes, survey.tasks))),
         hours={name: estimator.seconds(survey.tasks) / 3600 for name, estimator in estimators.items()},
         measured_devices=list(measured),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from harness.plan.stages import DISTILLING, Run, Stage
+from harness.stages.runs import Run, Stage
 from harness.store import Contents, Store
 
 SPARE_WEIGHTS_EVERY = 1_000_000  # Procgen steps; a later sweep can then draw curves without training
@@ -14,37 +14,30 @@ class Task:
     """What one stage has yet to produce."""
 
     stage: Stage
-    marks: set[int] = field(default_factory=set)  # where scores or weights are wanted
+    positions: set[int] = field(default_factory=set)  # where scores or weights are wanted
     states: set[int] = field(default_factory=set)  # where the whole state is, for a fork
-    inputs: set[int] = field(default_factory=set)  # the marks of the parent that it reads
+    inputs: set[int] = field(default_factory=set)  # the positions of the parent that it reads
     spare_states: set[int] = field(default_factory=set)  # saved only if training passes them anyway
     amount: int = 0  # steps, updates or evaluations left
 
     @property
     def end(self) -> int:
-        return max(self.marks)
+        return max(self.positions)
 
     @property
     def reads_whole_state(self) -> bool:
-        return self.stage.kind not in ("eval", "exda")
+        return not self.stage.is_evaluation and self.stage.training.reads_parents_state
 
     def is_ready(self, store: Store) -> bool:
         if not self.inputs:
             return True
         saved = store.stage(self.stage.source.name).contents()
-        return all(saved.has(mark, self.reads_whole_state) for mark in self.inputs)
+        return all(saved.has(position, self.reads_whole_state) for position in self.inputs)
 
     @property
     def env_steps(self) -> int:
         """Steps in an environment, for training or to gather frames for distillation."""
-        kind = self.stage.kind
-        return (
-            self.stage.spec["frames"]
-            if kind == "exda"
-            else 0
-            if kind in ("eval", "sac_exda")
-            else self.amount
-        )
+        return 0 if self.stage.is_evaluation else self.stage.training.env_steps(self.amount)
 
 
 class Survey:
@@ -57,7 +50,7 @@ class Survey:
         self.needs: dict[str, list[Task]] = {run.name: self._visit(run) for run in runs}
         self.tasks = list(self._tasks.values())
         for task in self.tasks:
-            task.amount = len(task.marks) if task.stage.kind == "eval" else self._distance(task)
+            task.amount = len(task.positions) if task.stage.is_evaluation else self._distance(task)
 
     def _saved(self, stage: Stage) -> Contents:
         if (saved := self._contents.get(stage)) is None:
@@ -75,38 +68,38 @@ class Survey:
     def _visit(self, run: Run) -> list[Task]:
         needed: list[Task] = []
         for wanted in run.measurements:
-            stage, marks = wanted.stage, set(wanted.marks)
+            stage, positions = wanted.stage, set(wanted.positions)
             if stage.name in self.existing:
-                marks -= self._store.stage(stage.name).scores().keys()
-            if marks:
-                self._want(stage.source, marks, False, needed)
+                positions -= self._store.stage(stage.name).scores().keys()
+            if positions:
+                self._want(stage.source, positions, False, needed)
                 task = self._task(stage, needed)
-                task.marks |= marks
-                task.inputs |= marks
+                task.positions |= positions
+                task.inputs |= positions
         if last := self._tasks.get(run.stages[-1].name):
             last.spare_states.update(run.spare_states)
         return needed
 
-    def _want(self, stage: Stage, marks: set[int], whole: bool, needed: list[Task]) -> None:
+    def _want(self, stage: Stage, positions: set[int], whole: bool, needed: list[Task]) -> None:
         saved = self._saved(stage)
-        if not (marks := marks - saved.state if whole else marks - saved.state - saved.weights):
+        if not (positions := positions - saved.state if whole else positions - saved.state - saved.weights):
             return
         # A distillation gathers its frames anew whenever it resumes, so it always needs its teacher.
-        from_parent = stage.parent and (stage.kind in DISTILLING or saved.resume_point(min(marks)) is None)
+        from_parent = stage.parent and (stage.training.distils or saved.resume_point(min(positions)) is None)
         if from_parent:
-            self._want(stage.source, {stage.fork}, stage.kind != "exda", needed)
+            self._want(stage.source, {stage.fork}, stage.training.reads_parents_state, needed)
         task = self._task(stage, needed)
-        task.marks |= marks
+        task.positions |= positions
         if whole:
-            task.states |= marks
+            task.states |= positions
         if from_parent:
             task.inputs.add(stage.fork)
 
     def _distance(self, task: Task) -> int:
-        saved, position, total = self._saved(task.stage), task.stage.begin, 0
+        saved, reached, total = self._saved(task.stage), task.stage.begin, 0
         if not (saved.state or saved.checkpoint):
-            return task.end - position
-        for mark in sorted(task.marks):
-            total += mark - max(position, saved.resume_point(mark) or 0)
-            position = mark
+            return task.end - reached
+        for position in sorted(task.positions):
+            total += position - max(reached, saved.resume_point(position) or 0)
+            reached = position
         return total

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable
 
 from harness.errors import InputError
-from harness.plan.stages import Run
+from harness.stages.runs import Run
 from harness.sweep.file import Sweep
 from harness.sweep.grid import NARROWING, read_overrides
 

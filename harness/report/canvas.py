@@ -13,30 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 
-from harness.report.declaration import CITED, Column
+from harness.report.declaration import Column
 from harness.report.labels import LATEX, plain
 
 Pen = dict[str, Any]
-# Okabe and Ito's palette, then colours of Paul Tol's: both are made for colour-blind readers.
-COLOURS = {
-    **dict.fromkeys(("ppo", "sac", "dqn"), "#000000"),
-    **dict.fromkeys(("oracle", "sac_state"), "#999999"),
-    **dict.fromkeys(("inda", "drq"), "#0072B2"),
-    "exda": "#D55E00",
-    "drac": "#009E73",
-    "rad": "#E69F00",
-    "drac_pagrad": "#CC79A7",
-    "rand_fm": "#56B4E9",
-    "exdrac": "#882255",
-    "ucb_drac": "#117733",
-    "ucb_inda": "#332288",
-    "ucb_exda": "#AA4499",
-    "exda_reinit": "#44AA99",
-    "exda_value": "#999933",
-    "exda_25m": "#CC6677",
-    "exda_inda": "#661100",
-    "exda_inda_reinit": "#6699CC",
-}
+# These colours and the methods' own are Okabe and Ito's or Paul Tol's, made for colour-blind readers.
+BLUE, VERMILION = "#0072B2", "#D55E00"
 VARIANT_COLOURS = ("#009988", "#EE3377", "#CCBB44", "#33BBEE", "#AA3377", "#228833", "#EE7733", "#BBBBBB")
 _DASHES = ("--", "-.", ":")
 _STYLE: Any = {
@@ -69,7 +51,7 @@ def pens(columns: Iterable[Column]) -> dict[str, Pen]:
     for label, column in sorted(
         unique.items(), key=lambda item: any(v is not None for v in item[1].where.values())
     ):
-        colour = COLOURS.get(label.lower()) or COLOURS.get(column.method.removeprefix(CITED))
+        colour = column.entry and column.entry.colour
         if column.is_cited:
             chosen[label] = {"color": colour or "#777777", "linestyle": "-"}
         elif colour and all(

@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from harness import games
-from harness.report.dataset import Config
+from harness.report.dataset import Configuration
 from harness.report.labels import game_name, listed, plain, readable
 
 Place = tuple[str, str]  # a column's label, and a game
@@ -26,10 +25,10 @@ class Caveats:
     def say(self, text: str) -> None:
         self.other[text] = None
 
-    def saw(self, config: Config, budget: int, label: str, stated: set[str]) -> None:
+    def saw(self, config: Configuration, budget: int, label: str, stated: set[str]) -> None:
         """`stated` are the settings that the column asked for, and that a reader therefore knows of."""
         self.places.add(place := (plain(label), config.game))
-        self.step_unit = games.STEP_UNIT[config.benchmark]
+        self.step_unit = config.benchmark.step_unit
         if config.steps is None:
             self.is_budget_unknown = True
         elif not self.of_a_paper:

@@ -3,19 +3,18 @@
 from collections import defaultdict
 from functools import cached_property
 
-from harness import games
 from harness.report import published
 from harness.report.caveats import Caveats
-from harness.report.dataset import Ambiguous, Config, Dataset, differing_keys
+from harness.report.dataset import Ambiguous, Configuration, Dataset, differing_keys
 from harness.report.declaration import CITED, NORMALISED_KINDS, Column, Declaration, Part
 from harness.report.labels import SPLIT_NAMES, game_name, listed, method_label, plain, variant_label
-from harness.report.scales import BASELINES, Sample, Scaled, can_divide, on_fixed_scale, ratio
+from harness.report.scales import Sample, Scaled, can_divide, on_fixed_scale, ratio
 from harness.report.table import number
 from harness.store import Store
-from harness.sweep.catalog import BENCHMARK_DEFAULTS, Catalog
+from harness.sweep.catalog import Catalog
 
 
-def measured(config: Config | None, split: str) -> Sample | None:
+def measured(config: Configuration | None, split: str) -> Sample | None:
     seeds = sorted(config.seeds.items()) if config else []
     found = [(seed.name or f"seed {number}", seed.scores.get(split)) for number, seed in seeds]
     details = tuple(f"{name}: {'missing' if score is None else f'{score:.4g}'}" for name, score in found)
@@ -29,9 +28,9 @@ class Cells:
     def __init__(self, declaration: Declaration, data: Dataset | None) -> None:
         self.declaration, self.data = declaration, data
         self.caveats = Caveats(declaration.is_shipped or declaration.published is not None)
-        self._baselines: dict[tuple[int, str], tuple[Config | None, str]] = {}
+        self._baselines: dict[tuple[int, str], tuple[Configuration | None, str]] = {}
         self._used_baselines: dict[str, set[str]] = defaultdict(set)  # the games of each, by its label
-        self._samples: dict[tuple[Config, str], Sample | None] = {}
+        self._samples: dict[tuple[Configuration, str], Sample | None] = {}
 
     @property
     def store(self) -> Store:
@@ -49,11 +48,15 @@ class Cells:
             for column in part.columns
             for query in [part.query("", column)]
         }
-        if part.benchmark != "procgen" or split != "test_bg":
+        if split not in part.benchmark.splits:
             return list(part.games)
-        return [game for game in part.games if any(split in games.splits_of(game, mode) for mode in modes)]
+        return [
+            game
+            for game in part.games
+            if any(split in part.benchmark.splits_of(game, mode) for mode in modes)
+        ]
 
-    def config(self, part: Part, game: str, column: Column) -> Config | None:
+    def config(self, part: Part, game: str, column: Column) -> Configuration | None:
         assert self.data
         query = part.query(game, column)
         try:
@@ -73,7 +76,7 @@ class Cells:
 
     def sample(self, part: Part, game: str, column: Column, split: str) -> Sample | None:
         if column.is_cited:
-            steps = part.where.get("steps") or BENCHMARK_DEFAULTS[part.benchmark].get("steps")
+            steps = part.where.get("steps") or part.benchmark.defaults.get("steps")
             method = column.method.removeprefix(CITED)
             return self._printed(published.cited(game, method, steps) or published.cited(game, method), 0)
         if self.data is None:
@@ -94,7 +97,7 @@ class Cells:
             self.caveats.seeds[seeds] += 1
         return Sample(printed.mean, printed.std, seeds, details=(f"published: {printed.source}",))
 
-    def _measured(self, config: Config, split: str) -> Sample | None:
+    def _measured(self, config: Configuration, split: str) -> Sample | None:
         if (config, split) not in self._samples:
             self._samples[config, split] = measured(config, split)
         sample = self._samples[config, split]
@@ -108,17 +111,17 @@ class Cells:
         return published.averages().get(key)
 
     def baseline_name(self, part: Part) -> str:
-        method = part.baseline.method if part.baseline else BASELINES[part.benchmark]
+        method = part.baseline.method if part.baseline else part.benchmark.baseline
         return method_label(
             method.removeprefix(CITED), part.benchmark, self.data.catalog if self.data else Catalog()
         )
 
-    def find_baseline(self, part: Part, game: str) -> tuple[Config | None, str]:
+    def find_baseline(self, part: Part, game: str) -> tuple[Configuration | None, str]:
         """The configuration that divides a game's scores, with its label; or else why there is none."""
         if (id(part), game) not in self._baselines:
             assert self.data
             name = self.baseline_name(part)
-            column = part.baseline or Column(name, BASELINES[part.benchmark])
+            column = part.baseline or Column(name, part.benchmark.baseline)
             query = Part(mode=part.mode, augmentation=part.augmentation).query(game, column)
             try:
                 config, label = self.data.baseline(query, part.where), f"No {name} run matches"
@@ -135,7 +138,7 @@ class Cells:
             self._baselines[id(part), game] = config, label
         return self._baselines[id(part), game]
 
-    def baseline_config(self, part: Part, game: str) -> Config | None:
+    def baseline_config(self, part: Part, game: str) -> Configuration | None:
         assert self.data
         config, label = self.find_baseline(part, game)
         if config is None:
@@ -182,11 +185,15 @@ class Cells:
             return "none"
         if part.normalise:
             return part.normalise
-        wants_ratios = part.benchmark == "procgen" or part.baseline
+        wants_ratios = part.benchmark.usual_scale == "ppo" or part.baseline
         is_fixed = self.data is None or self.caveats.of_a_paper or (part.baseline and part.baseline.is_cited)
         if wants_ratios and (is_fixed or self.has_divisors):
             return "ppo"
-        return "benchmark" if part.benchmark == "atari" or part.kind in NORMALISED_KINDS else "none"
+        return (
+            "benchmark"
+            if part.benchmark.usual_scale == "benchmark" or part.kind in NORMALISED_KINDS
+            else "none"
+        )
 
     def divides(self, baseline: Sample, game: str, split: str, name: str) -> bool:
         if not (is_clear := can_divide(baseline, game)):

@@ -7,16 +7,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness import games, shipped
+from harness import shipped
+from harness.benchmarks import GAMES, SPLITS
+from harness.benchmarks.base import Benchmark
 from harness.errors import InputError, choose
-from harness.report.dataset import Config, Query
+from harness.learn.entries import Entry
+from harness.report.dataset import Configuration, Query
 from harness.report.labels import method_label, variant_label
 from harness.report.rows import TRAINING
+from harness.settings.values import spell
 from harness.sweep import document
 from harness.sweep.catalog import Catalog
 from harness.sweep.document import Node
 from harness.sweep.grid import read_overrides
-from harness.sweep.values import spell
 
 TABLES = ("scores", "summary", "aggregates")
 FIGURES = ("curves", "mean_curves", "epoch_curves", "arms", "bars", "intervals", "profiles")
@@ -36,7 +39,7 @@ _PART_KEYS = (
     "normalise",
 )
 _KEYS = (*_PART_KEYS, "title", "note", "parts", "published")
-_SPLITS = (*games.SPLITS, "distance", TRAINING)
+_SPLITS = (*SPLITS, TRAINING)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,12 @@ class Column:
     label: str
     method: str
     where: dict[str, Any] = field(default_factory=dict)  # None stands for the default
-    configs: dict[str, Config] | None = None  # by game, where they are known and need not be looked up
+    configs: dict[str, Configuration] | None = None  # by game, where they are known and need not be looked up
+    entry: Entry | None = None  # its method's, unless that is cited or a plug-in that is not loaded
+
+    @property
+    def is_rival(self) -> bool:
+        return self.entry is None or self.entry.is_rival
 
     @property
     def is_cited(self) -> bool:
@@ -71,8 +79,8 @@ class Part:
     axis: tuple[str, str | None, tuple[str, ...]] = ("", None, ())
 
     @property
-    def benchmark(self) -> str:
-        return games.BENCHMARK[self.games[0]]
+    def benchmark(self) -> Benchmark:
+        return GAMES[self.games[0]]
 
     def query(self, game: str, column: Column) -> Query:
         where = self.where | column.where
@@ -135,7 +143,7 @@ def read_part(fields: dict[str, Node], base: Part, catalog: Catalog) -> Part:
     parsers = {
         "label": str,
         "kind": lambda text: choose(text, (*TABLES, *FIGURES, *PICTURES), "kind"),
-        "mode": games.parse_mode,
+        "mode": lambda text: catalog.parse("mode", text),
         "normalise": lambda text: choose(text, ("ppo", "benchmark", "none"), "scale"),
         "games": lambda text: catalog.parse("game", text),
         "splits": lambda text: choose(text, _SPLITS, "split"),
@@ -165,14 +173,17 @@ def complete(part: Part, node: Node, catalog: Catalog) -> Part:
         return part
     if not (part.games and part.columns):
         raise node.error("name the games and the methods")
-    if len({games.BENCHMARK[game] for game in part.games}) > 1:
+    if len({GAMES[game] for game in part.games}) > 1:
         raise node.error("the games of one part must belong to one benchmark")
     columns = []
     for column in part.columns:
         name = method_label(column.method.removeprefix(CITED), part.benchmark, catalog)
         changes = {key: spell(value) for key, value in column.where.items()}
         label = column.label or variant_label(name, column.method, changes)
-        columns.append(replace(column, label=f"{label} (published)" if column.is_cited else label))
+        entry = catalog.methods[part.benchmark.name].get(column.method.removeprefix(CITED))
+        columns.append(
+            replace(column, entry=entry, label=f"{label} (published)" if column.is_cited else label)
+        )
     if len({column.label for column in columns}) < len(columns):
         raise node.error(
             "two methods have the same label; give each its own, as in 'Faster: inda da.lr=5e-4'"

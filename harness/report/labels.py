@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from harness.benchmarks.base import Benchmark
 from harness.sweep.catalog import Catalog
 
 LATEX = "latex:"  # before a label, title or note that its author wrote in LaTeX
@@ -37,8 +38,8 @@ def game_name(game: str) -> str:
     return game.replace("_", " ").capitalize()
 
 
-def method_label(method: str, benchmark: str, catalog: Catalog) -> str:
-    entry = catalog.methods[benchmark].get(method)
+def method_label(method: str, benchmark: Benchmark, catalog: Catalog) -> str:
+    entry = catalog.methods[benchmark.name].get(method)
     return entry.label if entry else _CITED.get(method, method)
 
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness import games
+from harness.benchmarks import SPLITS
 from harness.errors import InputError
 from harness.report.cells import Cells
-from harness.report.dataset import DESIGN_KEYS, Config, Dataset, differing_keys
+from harness.report.dataset import Configuration, Dataset, differing_keys
 from harness.report.declaration import Column, Declaration, Part
 from harness.report.labels import method_label, setting_name, variant_label
 from harness.report.rows import TRAINING
@@ -21,7 +21,7 @@ _OF_THE_TASK = {
 Entry = tuple[str, str, tuple[Part, ...]]  # the kind, the title and the parts
 
 
-def _axes(configs: list[Config]) -> dict[str, set[str]]:
+def _axes(configs: list[Configuration]) -> dict[str, set[str]]:
     """For each method, the settings that it varies within one game."""
     rivals, axes = defaultdict(list), defaultdict[str, set[str]](set)
     for config in configs:
@@ -43,21 +43,25 @@ def _order(value: str) -> tuple[float, str]:
         return float("inf"), value
 
 
-def _columns(configs: list[Config], data: Dataset, without: str = "") -> tuple[Column, ...]:
+def _columns(configs: list[Configuration], data: Dataset, without: str = "") -> tuple[Column, ...]:
     """One for each method, and one more for each way in which its settings vary. A head states those."""
     axes, by_game = _axes(configs), defaultdict(list)
     for config in configs:
         by_game[config.game].append(config)
     unequal = _OF_THE_TASK & set().union(*map(differing_keys, by_game.values()))
-    variants: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, Config]] = defaultdict(dict)
+    variants: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, Configuration]] = defaultdict(dict)
     for config in configs:
-        keys = (axes[config.method] | unequal | config.settings.keys() & DESIGN_KEYS) - {without, "eval.mode"}
+        keys = (axes[config.method] | unequal | config.settings.keys() & data.design_keys) - {
+            without,
+            "eval.mode",
+        }
         stated = [(key, data.value_of(config, key)) for key in sorted(keys)]
         own = variants[config.method, tuple(stated)]
         if config.game in own and not without:  # a file may give two budgets that its settings do not explain
             own = variants[config.method, (*stated, ("steps", str(config.steps)))]
         own[config.game] = config
-    methods = {name: place for place, name in enumerate(data.catalog.methods[configs[0].benchmark])}
+    entries = data.catalog.methods[configs[0].benchmark.name]
+    methods = {name: place for place, name in enumerate(entries)}
     ordered = sorted(
         variants, key=lambda v: (methods.get(v[0], len(methods)), v[0], [_order(value) for _, value in v[1]])
     )
@@ -71,7 +75,7 @@ def _columns(configs: list[Config], data: Dataset, without: str = "") -> tuple[C
         if len(set(labels)) == len(labels):
             break
     return tuple(
-        Column(label, variant[0], dict(variant[1]), variants[variant])
+        Column(label, variant[0], dict(variant[1]), variants[variant], entries.get(variant[0]))
         for label, variant in zip(labels, ordered, strict=True)
     )
 
@@ -82,16 +86,14 @@ def _parts(data: Dataset, base: Part) -> Iterator[Part]:
     for config in data.configs:
         worlds[config.benchmark, config.mode, config.settings.get("eval.mode")].append(config)
     for (_, mode, eval_mode), configs in worlds.items():
-        groups, shared = defaultdict[str, list[Config]](list), list[Config]()
+        groups, shared = defaultdict[str, list[Configuration]](list), list[Configuration]()
         for config in configs:
             (shared if data.serves_any_augmentation(config) else groups[config.augmentation]).append(config)
         unplayed = {config.game for config in shared} - {c.game for own in groups.values() for c in own}
         for name, own in groups.items() or [("none", [])]:
             played = {config.game for config in own} | unplayed
             own = own + [config for config in shared if config.game in played]
-            splits = tuple(
-                split for split in (*games.SPLITS, "distance") if any(split in c.splits for c in own)
-            )
+            splits = tuple(split for split in SPLITS if any(split in c.splits for c in own))
             where = {"eval.mode": eval_mode} if eval_mode else {}
             yield replace(
                 base,
@@ -106,7 +108,7 @@ def _parts(data: Dataset, base: Part) -> Iterator[Part]:
 
 def _subject(part: Part) -> str:
     evaluated = f", evaluated in {part.where['eval.mode']}" if part.where else ""
-    mode = f" ({part.mode}{evaluated})" if part.benchmark == "procgen" else ""
+    mode = f" ({part.mode}{evaluated})" if part.benchmark.has_modes else ""
     return mode if part.augmentation == "none" else f" with {str(part.augmentation).replace('_', ' ')}{mode}"
 
 
@@ -151,7 +153,7 @@ def _tables(data: Dataset, parts: list[Part]) -> Iterator[Entry]:
     for own in by_benchmark.values():
         cells = Cells(Declaration("", "summary", "", tuple(own)), data)
         has_baseline = any(cells.find_baseline(part, game)[0] for part in own for game in part.games)
-        if own[0].normalise or own[0].baseline or (own[0].benchmark == "procgen" and has_baseline):
+        if own[0].normalise or own[0].baseline or (own[0].benchmark.usual_scale == "ppo" and has_baseline):
             is_ratio = cells.scale(own[0], "train") == "ppo"
             title = (
                 f"Scores relative to {cells.baseline_name(own[0])}" if is_ratio else "Mean scores over games"
@@ -179,7 +181,7 @@ def _figures(data: Dataset, parts: list[Part]) -> Iterator[Entry]:
             f"Learning curves{_subject(part)}",
             (replace(part, kind="curves", splits=splits or (TRAINING,)),),
         )
-        if bandits := tuple(column for column in part.columns if column.method in ("ucb_inda", "ucb_drac")):
+        if bandits := tuple(column for column in part.columns if column.entry and column.entry.has_arms):
             yield "arms", f"Arms chosen{_subject(part)}", (replace(part, kind="arms", columns=bandits),)
     for part in parts:
         yield from _ablations(data, part, "ablation_curves")

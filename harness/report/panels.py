@@ -6,16 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from harness import games
-from harness.plan.stages import Run
 from harness.report.cells import Cells
 from harness.report.declaration import Column, Part
 from harness.report.labels import LATEX, SPLIT_NAMES, game_name, plain, readable, setting_name
 from harness.report.rows import TRAINING, curve_rows, training_records
-from harness.report.scales import SCALE_NAMES, Sample, Scaled, on_fixed_scale
+from harness.report.scales import Sample, Scaled, on_fixed_scale
 from harness.report.statistics import Estimate, interquartile_mean, performance_profile
 from harness.report.table import plural
 from harness.report.tables import averages, part_name
+from harness.stages.runs import Run
 
 TRAINING_BINS = 50
 NEEDS_STORE = ("curves", "epoch_curves", "mean_curves", "arms")
@@ -61,7 +60,7 @@ def _training_points(cells: Cells, run: Run) -> Points:
 
 def _evaluated_points(cells: Cells, run: Run, split: str, by_epoch: bool) -> Points:
     scores = {(row["step"], row["epoch"]): row["score"] for row in curve_rows(run, cells.store, split)}
-    epochs = run.legs[-1].recipe.spec.get("epochs", 0)
+    epochs = last.end // last.stride if (last := run.segments[-1]).spec.distils else 0
     cells.caveats.is_incomplete |= (run.steps, epochs) not in scores
     if by_epoch:
         return {epoch: score for (step, epoch), score in scores.items() if step == run.steps}
@@ -91,11 +90,13 @@ def _seeds(cells: Cells, part: Part, game: str, column: Column, split: str) -> l
 
 
 def _title(part: Part, subject: str, split: str) -> str:
-    return ", ".join(filter(None, (subject, SPLIT_NAMES.get(split) if part.benchmark == "procgen" else None)))
+    return ", ".join(
+        filter(None, (subject, SPLIT_NAMES.get(split) if len(part.benchmark.splits) > 1 else None))
+    )
 
 
 def _curves(cells: Cells, part: Part) -> Iterator[Panel]:
-    x_label = "distillation epoch" if part.kind == "epoch_curves" else games.STEP_UNIT[part.benchmark]
+    x_label = "distillation epoch" if part.kind == "epoch_curves" else part.benchmark.step_unit
     mode = part.mode if len({other.mode for other in cells.declaration.parts}) > 1 else ""
     for game in part.games:
         subject = (
@@ -132,7 +133,7 @@ def _curve_scales(cells: Cells, part: Part) -> dict[str, Scaled]:
 
 def _scale_name(cells: Cells, part: Part, split: str, divisor: str = "mean") -> str:
     names = {"ppo": f"score / {cells.baseline_name(part)}'s {divisor}", "none": "score"}
-    return names.get(cells.scale(part, split)) or f"score, {SCALE_NAMES[part.benchmark]}"
+    return names.get(cells.scale(part, split)) or f"score, {part.benchmark.scale_name}"
 
 
 def _mean_curves(cells: Cells, part: Part) -> Iterator[Panel]:
@@ -146,7 +147,7 @@ def _mean_curves(cells: Cells, part: Part) -> Iterator[Panel]:
 
     for split in part.splits:
         title = _title(part, f"Mean of {plural(len(scales), 'game')}", split)
-        panel = Panel(part, title, games.STEP_UNIT[part.benchmark], _scale_name(cells, part, "train", "peak"))
+        panel = Panel(part, title, part.benchmark.step_unit, _scale_name(cells, part, "train", "peak"))
         for column in part.columns:
             by_game = [_seeds(cells, part, game, column, split) for game in scales]
             panel.add(column.label, [mean_over_games(curves) for curves in zip(*by_game, strict=False)])
@@ -154,7 +155,7 @@ def _mean_curves(cells: Cells, part: Part) -> Iterator[Panel]:
 
 
 def _arm_counts(cells: Cells, run: Run) -> dict[str, Points]:
-    arms = [arm["name"] for leg in run.legs for arm in leg.recipe.spec.get("augmentations", ())]
+    arms = [arm.name for stage in run.stages for arm in stage.agent_spec.augmentations]
     counts, points = Counter[str](), {arm: {0.0: 0.0} for arm in arms}
     for record in training_records(run, cells.store):
         if "arm" in record:

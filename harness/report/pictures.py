@@ -12,7 +12,7 @@ from matplotlib.patches import FancyBboxPatch, Rectangle
 
 from harness import shipped
 from harness.errors import StageError
-from harness.report.canvas import COLOURS
+from harness.report.canvas import BLUE, VERMILION
 
 RL, DA, FROZEN = "#DDDDDD", "#9CCBE8", "#F6D9A8"
 Point = tuple[float, float]
@@ -21,7 +21,9 @@ Point = tuple[float, float]
 @cache
 def _frames() -> dict[str, np.ndarray]:
     """Drawn by another process, so that a report needs neither torch nor the engine for anything else."""
-    result = subprocess.run(shipped.python_command("harness.learn.gallery", "main()"), capture_output=True)
+    result = subprocess.run(
+        shipped.python_command("harness.learn.augment.gallery", "main()"), capture_output=True
+    )
     if result.returncode:
         raise StageError(result.stderr.decode(errors="replace").strip().rpartition("\n")[2])
     return dict(np.load(io.BytesIO(result.stdout)))
@@ -101,8 +103,8 @@ def losses() -> Figure:
         )
         for start, end, style in pulls:
             gap = 0.3 if end > start else -0.3
-            _arrow(axes, (left + 4.05, start + gap), (left + 4.05, end - gap), COLOURS["exda"], style)
-            axes.text(left + 4.2, (start + end) / 2, "KL + MSE", va="center", color=COLOURS["exda"], size=7)
+            _arrow(axes, (left + 4.05, start + gap), (left + 4.05, end - gap), VERMILION, style)
+            axes.text(left + 4.2, (start + end) / 2, "KL + MSE", va="center", color=VERMILION, size=7)
     return figure
 
 
@@ -115,15 +117,15 @@ def projection() -> Figure:
         axes.text(x + (2 if along > 0 else 1), 3.55, name, ha="center", va="center", weight="bold")
         main, auxiliary, total = (x + 2.6, 0.7), (x + along, 2.6), (x + 2.6 + max(along, 0), 2.6)
         for end, colour, label, lift in (
-            (main, COLOURS["exda"], "PPO's gradient", -0.35),
-            (auxiliary, COLOURS["inda"], "auxiliary", 0.22),
+            (main, VERMILION, "PPO's gradient", -0.35),
+            (auxiliary, BLUE, "auxiliary", 0.22),
             (total, "black", "PAGrad", 0.22),
         ):
             _arrow(axes, (x, 0.7), end, colour, linewidth=1.6)
             axes.text(end[0], end[1] + lift, label, color=colour, ha="center", va="center")
         if along < 0:
-            _arrow(axes, (x, 0.7), (x, 2.6), COLOURS["inda"], linestyle="--")
-            axes.text(x + 0.1, 2.82, "projected", color=COLOURS["inda"], ha="center", va="center")
+            _arrow(axes, (x, 0.7), (x, 2.6), BLUE, linestyle="--")
+            axes.text(x + 0.1, 2.82, "projected", color=BLUE, ha="center", va="center")
         axes.plot([auxiliary[0], total[0], main[0]], [2.6, 2.6, 0.7], ":", color="#777777", linewidth=0.8)
     return figure
 

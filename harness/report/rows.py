@@ -4,9 +4,9 @@ import csv
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
-from harness import games
-from harness.plan.stages import DISTILLING, Run
+from harness.benchmarks import GAMES
 from harness.plan.variations import varied_settings
+from harness.stages.runs import Run
 from harness.store import Store
 
 LABELS = ("game", "mode", "method", "augmentation", "seed", "split")
@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 def _labels(run: Run) -> Row:
     return run.labels() | {
-        "step_unit": games.STEP_UNIT[games.BENCHMARK[run.game]],
+        "step_unit": GAMES[run.game].step_unit,
         "settings": run.settings,
         "run": run.name,
     }
@@ -27,31 +27,33 @@ def _labels(run: Run) -> Row:
 def result_rows(run: Run, store: Store) -> Iterator[Row]:
     """One row for each split. Its score is None until it has been evaluated."""
     for final in run.finals:
-        result = store.stage(final.stage.name).scores().get(final.marks[0], {})
+        result = store.stage(final.stage.name).scores().get(final.positions[0], {})
         measured = {"score": result.get("score"), "episodes": result.get("episodes")}
         yield _labels(run) | {"split": final.split, "steps": run.steps} | measured
 
 
 def curve_rows(run: Run, store: Store, split: str | None = None) -> Iterator[Row]:
     """During a distillation `step` stays at the teacher's, and `epoch` counts."""
-    legs, labels, seen = dict(zip(run.stages, run.legs, strict=True)), _labels(run), set()
+    segments, labels, seen = dict(zip(run.stages, run.segments, strict=True)), _labels(run), set()
     for curve in run.curves:
         if split not in (None, curve.split):
             continue
-        leg, scores = legs[curve.stage.source], store.stage(curve.stage.name).scores()
-        for mark in curve.marks:
-            step, epoch = (run.steps, mark // leg.stride) if leg.recipe.kind in DISTILLING else (mark, 0)
-            if mark in scores and (curve.split, step, epoch) not in seen:
+        segment, scores = segments[curve.stage.source], store.stage(curve.stage.name).scores()
+        for position in curve.positions:
+            step, epoch = (run.steps, position // segment.stride) if segment.spec.distils else (position, 0)
+            if position in scores and (curve.split, step, epoch) not in seen:
                 seen.add((curve.split, step, epoch))
-                measured = {"score": scores[mark]["score"], "episodes": scores[mark]["episodes"]}
+                measured = {"score": scores[position]["score"], "episodes": scores[position]["episodes"]}
                 yield labels | {"split": curve.split, "step": step, "epoch": epoch} | measured
 
 
 def training_records(run: Run, store: Store) -> Iterator[Row]:
     """What the run logged while it learned from rewards."""
-    for stage, leg in zip(run.stages, run.legs, strict=True):
-        if stage.kind not in DISTILLING:
-            yield from (record for record in store.stage(stage.name).metrics() if record["step"] <= leg.end)
+    for stage, segment in zip(run.stages, run.segments, strict=True):
+        if not segment.spec.distils:
+            yield from (
+                record for record in store.stage(stage.name).metrics() if record["step"] <= segment.end
+            )
 
 
 def tidy(runs: list[Run], store: Store, curves: bool = False) -> tuple[list[str], Iterator[Row]]:

@@ -5,12 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness import games
-from harness.report import published
-from harness.report.dataset import Config
+from harness.benchmarks import GAMES
+from harness.report.dataset import Configuration
 
-BASELINES = {"procgen": "ppo", "dmc": "sac", "atari": "dqn"}  # each benchmark's method without augmentation
-SCALE_NAMES = {"procgen": "min-max normalised", "dmc": "divided by 1,000", "atari": "human-normalised"}
 LEAST_DEVIATIONS = 2  # that a baseline's mean must lie above zero; the published ones lie about 3 or more
 LEAST_SHARE = 0.02  # of the game's range, which also catches a single seed that is near zero
 
@@ -24,11 +21,11 @@ class Sample:
     seeds: int
     scores: tuple[float, ...] = ()  # empty if published
     details: tuple[str, ...] = ()  # the runs behind it, or its source
-    config: Config | None = None
+    config: Configuration | None = None
 
     @classmethod
     def of(
-        cls, scores: Iterable[float], details: tuple[str, ...] = (), config: Config | None = None
+        cls, scores: Iterable[float], details: tuple[str, ...] = (), config: Configuration | None = None
     ) -> "Sample":
         scores = tuple(scores)
         std = statistics.stdev(scores) if len(scores) > 1 else None
@@ -48,15 +45,9 @@ class Scaled(NamedTuple):
         return (self.sample.mean - self.low) / self.span
 
 
-def score_range(game: str) -> tuple[float, float]:
-    """The scores that count as 0 and 1 on the benchmark's own scale."""
-    random, human = published.cited(game, "random"), published.cited(game, "human")
-    return (random.mean, human.mean) if random and human else games.PROCGEN_RANGES.get(game, (0, 1000))
-
-
 def can_divide(baseline: Sample, game: str) -> bool:
     """A baseline that is noise around zero would give a huge ratio, which then decides every average."""
-    low, high = score_range(game)
+    low, high = GAMES[game].score_range(game)
     return baseline.mean >= max(LEAST_DEVIATIONS * (baseline.std or 0), LEAST_SHARE * (high - low))
 
 
@@ -66,7 +57,7 @@ def ratio(sample: Sample, baseline: Sample) -> Scaled:
 
 def on_fixed_scale(sample: Sample, game: str, normalise: str) -> Scaled:
     """`normalise` is benchmark or none."""
-    low, high = score_range(game) if normalise == "benchmark" else (0, 1)
+    low, high = GAMES[game].score_range(game) if normalise == "benchmark" else (0, 1)
     return Scaled(sample, None, low, high - low)
 
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.plan.stages import Run
 from harness.report.build import Report
 from harness.report.cells import Cells
 from harness.report.dataset import Dataset
@@ -11,6 +10,7 @@ from harness.report.declaration import Declaration, Part, load_declaration, read
 from harness.report.overview import overview
 from harness.report.spreadsheet import read_results
 from harness.report.table import plural
+from harness.stages.runs import Run
 from harness.store import Store
 from harness.sweep.file import Sweep
 

@@ -12,13 +12,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from harness import games
+from harness.benchmarks import GAMES, SPLITS
+from harness.benchmarks.base import NO_MODE, Benchmark
 from harness.errors import InputError, choose, fold
 from harness.report.rows import LABELS, RESULT_COLUMNS, Row
+from harness.settings.fields import Role
+from harness.settings.values import in_steps, parse_count
 from harness.sweep.catalog import Catalog
 from harness.sweep.grid import read_overrides
-from harness.sweep.settings import AUGMENTATION_KEYS, METHOD_KEYS, spell_setting
-from harness.sweep.values import in_steps, parse_count
 
 REQUIRED = (*LABELS, "score")
 MAX_BYTES, MAX_ROWS = 100 * 2**20, 400_000  # the largest sweep has 100,000 runs with four splits
@@ -35,7 +36,7 @@ def _records(path: Path, catalog: Catalog) -> Iterator[tuple[int, dict[str, str]
     text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", "replace"))  # no-break spaces, mostly
     if text.count("\n") > 2 * MAX_ROWS:  # some may be empty
         raise InputError(f"{path}: more rows than the limit of {MAX_ROWS:,}")
-    lines, known = io.StringIO(text).readlines(), {fold(key): key for key in catalog.defaults} | _COLUMNS
+    lines, known = io.StringIO(text).readlines(), {fold(key): key for key in catalog.settings} | _COLUMNS
     candidates = [
         (
             number,
@@ -112,17 +113,21 @@ def _known(text: str, names: Collection[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _settings(
-    text: str, steps: int | None, benchmark: str, method: str, catalog: Catalog
+    text: str, steps: int | None, benchmark: Benchmark, method: str, catalog: Catalog
 ) -> tuple[str, int | None]:
     """A run's changed settings as `results` spells them, so that 1e-4 equals 0.0001; and its steps."""
     values: dict[str, Any] = {}
     for item in shlex.split(text):
         name, _, value = item.partition("=")
-        if (key := _known(name, catalog.defaults)) not in catalog.defaults:  # a plug-in's
+        if (key := _known(name, catalog.settings)) not in catalog.settings:  # a plug-in's
             values[key] = (
                 str(float(value)) if re.fullmatch(r"-?\d*\.?\d+e[+-]?\d{1,2}|-?\d*\.\d+", value) else value
             )
-        elif key in (*METHOD_KEYS, *AUGMENTATION_KEYS):  # which may name a plug-in
+        elif catalog.settings[key].roles & {
+            Role.METHOD,
+            Role.AUGMENTATIONS,
+            Role.ENCODER,
+        }:  # which may name a plug-in
             values[key] = "+".join(
                 _known(part, [*catalog.method_names, *catalog.augmentations]) for part in value.split("+")
             )
@@ -131,24 +136,23 @@ def _settings(
     usual = catalog.default(benchmark, method, "steps")
     if steps and values.keys().isdisjoint({"steps", "exda.teacher_steps", "ppo.num_envs", "ppo.rollout"}):
         # The column holds the steps really taken: rounded up to rollouts, and for ExDA its teacher's.
-        entry = catalog.methods[benchmark].get(method)
+        entry = catalog.methods[benchmark.name].get(method)
         taken = (
             in_steps(catalog.default(benchmark, method, "exda.teacher_steps"), usual)
-            if entry and entry.loop == "exda"
+            if entry and entry.target._distils
             else usual
         )
         if not any(0 <= steps - expected < 0.001 * usual for expected in (usual, taken)):
             values["steps"] = steps
     budget, spelt = values.get("steps", usual), []
     for key, value in sorted(values.items()):
-        text = spell_setting(key, value, budget)
+        setting = catalog.settings.get(key)
+        text = setting.spell(value, budget) if setting else value
         trainers = {method, values.get("start.method", "ppo")} if "start.steps" in values else {method}
         defaults = (
             catalog.default_in_run(benchmark, one, key, values.get("exda.teacher")) for one in trainers
         )
-        if key not in catalog.defaults or any(
-            spell_setting(key, default, budget) != text for default in defaults
-        ):
+        if not setting or any(setting.spell(default, budget) != text for default in defaults):
             spelt.append(f"{key}={text}")
     return shlex.join(spelt), steps or values.get("steps")
 
@@ -157,7 +161,7 @@ def _row(record: dict[str, str], mark: str | None, catalog: Catalog) -> Row:
     for name in ("game", "method", "seed", "split"):
         if not record.get(name):
             raise ValueError(f"the {name} is empty")
-    game, augmentation = choose(record["game"], games.BENCHMARK, "game"), record.get("augmentation", "")
+    game, augmentation = choose(record["game"], GAMES, "game"), record.get("augmentation", "")
     names = () if augmentation.lower() in _ABSENT else augmentation.split("+")
     method, steps = _known(record["method"], catalog.method_names), record.get("steps", "")
     steps = steps.replace(".", "").replace(",", ".") if mark == "," else steps
@@ -166,19 +170,17 @@ def _row(record: dict[str, str], mark: str | None, catalog: Catalog) -> Row:
     else:  # columns of their own, which `results` writes besides
         own = {key: text for key, text in record.items() if "." in key and text.lower() not in _ABSENT}
         given = shlex.join(
-            f"{key}={text.replace(',', '.') if catalog.takes_fractions(key) else text}"
+            f"{key}={text.replace(',', '.') if catalog.settings[key].takes_fractions else text}"
             for key, text in own.items()
         )
-    settings, budget = _settings(
-        given, parse_count(steps) if steps else None, games.BENCHMARK[game], method, catalog
-    )
+    settings, budget = _settings(given, parse_count(steps) if steps else None, GAMES[game], method, catalog)
     return {
         "game": game,
-        "mode": games.parse_mode(record.get("mode", "")) if game in games.PROCGEN else "default",
+        "mode": catalog.parse("mode", record.get("mode", "")) if GAMES[game].has_modes else NO_MODE,
         "method": method,
         "augmentation": "+".join(_known(name.strip(), catalog.augmentations) for name in names) or "none",
         "seed": parse_count(re.sub(r"[.,]0{1,2}$", "", record["seed"])),
-        "split": choose(record["split"], (*games.SPLITS, "distance"), "split"),
+        "split": choose(record["split"], SPLITS, "split"),
         "score": _score(record.get("score", ""), mark),
         "steps": budget,
         "settings": settings,

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from harness.report.cells import Cells
 from harness.report.declaration import Column, Declaration, Part
-from harness.report.labels import SPLIT_NAMES, game_name, listed, readable, setting_name
-from harness.report.scales import SCALE_NAMES
+from harness.report.labels import SPLIT_NAMES, game_name, listed, plain, readable, setting_name
 from harness.report.statistics import Estimate, interquartile_mean, probability_of_improvement
 from harness.report.table import Cell, Line, Table, mark_best, number, plural
 
-_DIGITS = {"procgen": 2, "dmc": 0, "atari": 1}
 Rows = Iterator[tuple[str, list[Cell]]]
 
 
@@ -24,7 +22,7 @@ def part_name(part: Part, declaration: Declaration) -> str:
 
 def _digits(part: Part, split: str, scale: str = "none") -> int:
     return (
-        3 if split == "distance" or scale == "benchmark" else 2 if scale == "ppo" else _DIGITS[part.benchmark]
+        3 if split == "distance" or scale == "benchmark" else 2 if scale == "ppo" else part.benchmark.digits
     )
 
 
@@ -70,7 +68,11 @@ def _average(
     cell = Cell(number(value, _digits(part, split, scale)), value=value, seeds=seeds, details=details)
     if column.is_cited:
         cells.caveats.say("The averages of published columns are computed here, from their per-game scores.")
-    elif cells.data is None and column.method != "ppo" and (printed is None or number(printed) != cell.text):
+    elif (
+        cells.data is None
+        and column.method != part.benchmark.baseline
+        and (printed is None or number(printed) != cell.text)
+    ):
         cells.caveats.say(
             "* Computed from the per-game scores. The paper prints another value, or none; the errata "
             "list the larger gaps."
@@ -86,11 +88,11 @@ def averages(cells: Cells, part: Part, split: str) -> Rows:
     scale = cells.scale(part, split)
     suffix = {
         "ppo": f" / {cells.baseline_name(part)}",
-        "benchmark": f", {SCALE_NAMES[part.benchmark]}",
+        "benchmark": f", {part.benchmark.scale_name}",
         "none": "",
     }
     pools = (("Mean", statistics.fmean), ("Median", statistics.median))
-    for name, pool in pools[: 1 + (part.benchmark == "atari")]:
+    for name, pool in pools[: 1 + part.benchmark.reports_median]:
         yield name + suffix[scale], [_average(cells, part, column, split, pool) for column in part.columns]
 
 
@@ -126,9 +128,11 @@ def _chance(cells: Cells, part: Part, column: Column, split: str) -> Cell:
 
 def _has_averages(cells: Cells, part: Part, split: str) -> bool:
     """Below a table of scores. Procgen's games differ too much for a raw mean, unless that is asked for."""
-    if part.benchmark != "procgen" or part.normalise or part.baseline:
+    if part.benchmark.usual_scale != "ppo" or part.normalise or part.baseline:
         return split != "distance"
-    return cells.scale(part, split) == "ppo" and any(column.method == "ppo" for column in part.columns)
+    return cells.scale(part, split) == "ppo" and any(
+        column.method == part.benchmark.baseline for column in part.columns
+    )
 
 
 def _ablation_row(cells: Cells, part: Part, split: str) -> Rows:
@@ -157,7 +161,8 @@ def _block(cells: Cells, part: Part, split: str) -> Rows:
         yield from _ablation_row(cells, part, split)
     elif kind == "summary":
         yield from (
-            ("" if part.benchmark == "procgen" else name, row) for name, row in averages(cells, part, split)
+            ("" if part.benchmark.usual_scale == "ppo" else name, row)
+            for name, row in averages(cells, part, split)
         )
     else:
         for game in played:
@@ -168,7 +173,7 @@ def _block(cells: Cells, part: Part, split: str) -> Rows:
 
 def _mark_best(entries: list[tuple[Column, Cell]], split: str) -> None:
     """The Oracle is no rival, and averages are compared only with those over the same games."""
-    rivals = [cell for column, cell in entries if column.method != "oracle"]
+    rivals = [cell for column, cell in entries if column.is_rival]
     most = max((cell.games for cell in rivals), key=len, default=frozenset())
     mark_best([cell for cell in rivals if cell.games == most], lowest=split == "distance")
 
@@ -203,7 +208,7 @@ def _drop_idle_labels(table: Table, declaration: Declaration) -> None:
     in_the_title = set()
     if declaration.kind in ("scores", "ablation"):
         in_the_title.add("Augmentation")
-    if declaration.parts[0].benchmark != "procgen" or (
+    if len(declaration.parts[0].benchmark.splits) == 1 or (
         declaration.kind == "scores" and declaration.published
     ):
         in_the_title.add("Split")
@@ -228,7 +233,7 @@ def scale_note(cells: Cells, subject: str = "Scores") -> str:
         "ppo": f"divided by the mean of {cells.baseline_note()} on the same game and split",
         "none": "raw",
     }
-    found = sorted({words.get(scale) or SCALE_NAMES[benchmark] for scale, benchmark in scales})
+    found = sorted({words.get(scale) or benchmark.scale_name for scale, benchmark in scales})
     return f"{subject} are {', or '.join(found)}." if found else ""
 
 
@@ -292,7 +297,8 @@ def build_table(cells: Cells) -> Table:
         else " of each split" * ("Split" in table.label_heads)
     )
     bold = f"The best{among} is in bold"
-    bold += ", the Oracle aside" * ("Oracle" in heads)
+    aside = sorted({plain(c.label) for part in declaration.parts for c in part.columns if not c.is_rival})
+    bold += f", {listed(aside)} aside" if aside else ""
     bold += "; for the distance that is the lowest" * any(
         split == "distance" for _, split in declaration.blocks()
     )

@@ -5,15 +5,15 @@ from pathlib import Path
 from tensorboard.compat.proto import event_pb2, summary_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from harness.plan.stages import DISTILLING, Run
 from harness.report.rows import curve_rows, training_records
+from harness.stages.runs import Run
 from harness.store import Store
 
 
 def export(run: Run, store: Store, folder: Path) -> bool:
     """Returns whether the run has logged anything."""
     logs = [("training", record) for record in training_records(run, store)]
-    if run.stages[-1].kind in DISTILLING:
+    if run.segments[-1].spec.distils:
         logs += [("distillation", record) for record in store.stage(run.stages[-1].name).metrics()]
     for row in curve_rows(run, store):
         group = "evaluation_by_epoch" if row["epoch"] else "evaluation"

@@ -26,7 +26,7 @@ class Use(Enum):
 
 def _is_done(record: dict[str, Any], store: Store) -> bool:
     wanted = (*record["finals"], *record["curves"])
-    return all(set(marks) <= store.stage(stage).scores().keys() for _, stage, marks in wanted)
+    return all(set(positions) <= store.stage(stage).scores().keys() for _, stage, positions in wanted)
 
 
 def classify(store: Store) -> Iterator[tuple[str, Path, Use]]:

@@ -31,18 +31,18 @@ def _is_score(result: Any) -> bool:
 
 @dataclass
 class Contents:
-    """The marks at which a stage has saved something."""
+    """The positions at which a stage has saved something."""
 
     weights: set[int] = field(default_factory=set)  # enough to evaluate
     state: set[int] = field(default_factory=set)  # enough to go on training, and kept
     checkpoint: set[int] = field(default_factory=set)  # likewise, but replaced by later ones
 
-    def has(self, mark: int, whole: bool) -> bool:
-        return mark in self.state or (not whole and mark in self.weights)
+    def has(self, position: int, whole: bool) -> bool:
+        return position in self.state or (not whole and position in self.weights)
 
-    def resume_point(self, mark: int) -> int | None:
-        """The latest place from which training can go on to `mark`."""
-        return max((saved for saved in self.state | self.checkpoint if saved <= mark), default=None)
+    def resume_point(self, position: int) -> int | None:
+        """The latest place from which training can go on to `position`."""
+        return max((saved for saved in self.state | self.checkpoint if saved <= position), default=None)
 
 
 class StageFolder:
@@ -60,8 +60,8 @@ class StageFolder:
     def is_claimed(self) -> bool:
         return files.is_locked(self.path / "lock")
 
-    def file(self, kind: str, mark: int) -> Path:
-        return self.path / f"{kind}-{mark:012d}.pt"
+    def file(self, kind: str, position: int) -> Path:
+        return self.path / f"{kind}-{position:012d}.pt"
 
     def contents(self) -> Contents:
         found = Contents()
@@ -70,18 +70,24 @@ class StageFolder:
         except FileNotFoundError:
             return found
         for name in names:
-            kind, _, mark = name.removesuffix(".pt").partition("-")
-            if mark.isdigit() and kind in vars(found):
-                getattr(found, kind).add(int(mark))
+            kind, _, position = name.removesuffix(".pt").partition("-")
+            if position.isdigit() and kind in vars(found):
+                getattr(found, kind).add(int(position))
         return found
 
     def scores(self) -> dict[int, dict[str, float]]:
-        """An evaluation's results, by the mark of the weights. A damaged one counts as missing."""
+        """An evaluation's results, by the position of the weights. A damaged one counts as missing."""
         results = (files.read_record(f"{self._path}/scores.json") or {}).items()
-        return {int(mark): result for mark, result in results if mark.isdecimal() and _is_score(result)}
+        return {
+            int(position): result
+            for position, result in results
+            if position.isdecimal() and _is_score(result)
+        }
 
-    def add_score(self, mark: int, result: dict[str, float]) -> None:
-        files.write_json(self.path / "scores.json", dict(sorted((self.scores() | {mark: result}).items())))
+    def add_score(self, position: int, result: dict[str, float]) -> None:
+        files.write_json(
+            self.path / "scores.json", dict(sorted((self.scores() | {position: result}).items()))
+        )
 
     def add_metrics(self, record: dict[str, Any]) -> None:
         files.append_lines(self.path / "metrics.jsonl", [record])
@@ -119,7 +125,7 @@ class StageFolder:
         record = files.read_record(f"{self._path}/failure.json", cause=str, final=bool)
         return record["cause"] if record and record["final"] else None
 
-    def forgive(self) -> None:
+    def clear_failure(self) -> None:
         self.remove(["failure.json"])
 
     def remove(self, patterns: Iterable[str]) -> None:

@@ -48,7 +48,3 @@ class Store:
 
     def plugin(self, digest: str) -> Path:
         return self.root / "plugins" / f"{digest}.py"
-
-    def keep_plugin(self, digest: str, source: str) -> None:
-        """Workers load this copy, so editing the original cannot change work that is under way."""
-        files.write_bytes(self.plugin(digest), source.encode())

@@ -1,116 +1,17 @@
-"""The methods and augmentations that a sweep can name, and the settings that they take."""
+"""The methods, augmentations, encoders and settings that a sweep can name."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Annotated, Any
+from collections.abc import Iterable
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
+from harness.benchmarks import BENCHMARKS
+from harness.benchmarks.base import Benchmark
 from harness.errors import InputError, choose, fold
-from harness.sweep import settings
-from harness.sweep.plugins import Plugin
-from harness.sweep.settings import Section, percent
+from harness.learn import registry
+from harness.learn.entries import Entry, Sort
+from harness.learn.plugins.loading import Plugin
+from harness.settings.fields import Role, Section, Setting
+from harness.sweep.settings import Eval, Top
 
-
-@dataclass(frozen=True)
-class MethodEntry:
-    label: str
-    loop: str  # the recipe that lays out its stages: ppo, exda, sac or dqn
-    hooks: str = ""  # on the PPO loop, the class that carries it out
-    section: str = ""
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    augments: bool = True
-    plugin: str = ""
-
-
-@dataclass(frozen=True)
-class AugmentationEntry:
-    label: str
-    section: str = ""
-    needs_colour: bool = False
-    plugin: str = ""
-
-
-def _exda(label: str, **changes: Any) -> MethodEntry:
-    return MethodEntry(label, "exda", defaults={f"exda.{key}": value for key, value in changes.items()})
-
-
-def _sac(**changes: Any) -> dict[str, Any]:
-    return {f"sac.{key}": value for key, value in changes.items()}
-
-
-_HALF_THE_ENVS = {"ppo.num_envs": 32}
-_ONE_VIEW = {"drq.k": 1, "drq.m": 1}
-_RAD_SAC = _sac(
-    batch=128, alpha_lr=1e-4, alpha_beta1=0.5, encoder_tau=0.05, encoder_tanh=False, conv_init="centre_tap"
-)
-_STATE_SAC = _sac(
-    action_repeat=1, batch=1024, lr=1e-4, alpha_lr=1e-4, tau=0.005, actor_period=1, log_std_min=-5.0
-) | _sac(warmup_agent_steps=5000, replay=1_000_000)
-
-METHODS: dict[str, dict[str, MethodEntry]] = {
-    "procgen": {
-        "oracle": MethodEntry("Oracle", "ppo", "ppo", augments=False),
-        "ppo": MethodEntry("PPO", "ppo", "ppo", augments=False),
-        "rad": MethodEntry("RAD", "ppo", "rad", "rad"),
-        "rand_fm": MethodEntry("Rand-FM", "ppo", "rand_fm", augments=False),
-        "drac": MethodEntry("DrAC", "ppo", "drac", "drac"),
-        "drac_pagrad": MethodEntry("DrAC+PAGrad", "ppo", "drac_pagrad", "drac"),
-        "exdrac": MethodEntry("ExDrAC", "ppo", "exdrac", "drac", {"start.steps": percent(80)}),
-        "ucb_drac": MethodEntry("UCB-DrAC", "ppo", "ucb_drac", "drac"),
-        "inda": MethodEntry("InDA", "ppo", "inda", "da", _HALF_THE_ENVS),
-        "ucb_inda": MethodEntry("UCB-InDA", "ppo", "ucb_inda", "da", _HALF_THE_ENVS),
-        "exda": _exda("ExDA"),
-        "exda_25m": _exda("ExDA (25M)", teacher_steps=percent(100)),
-        "exda_reinit": _exda("ExDA, reinit", reinit=True),
-        "exda_value": _exda("ExDA + value", value_term=True),
-        "exda_inda": _exda("ExDA(InDA)", teacher="inda"),
-        "exda_inda_reinit": _exda("ExDA(InDA), reinit", teacher="inda", reinit=True),
-        "ucb_exda": _exda("UCB-ExDA", teacher="ucb_inda"),
-    },
-    "dmc": {
-        "sac": MethodEntry("SAC", "sac", defaults=_ONE_VIEW, augments=False),
-        "sac_state": MethodEntry("SAC (states)", "sac", defaults=_ONE_VIEW | _STATE_SAC, augments=False),
-        "rad": MethodEntry("RAD", "sac", defaults={"augmentation": ("crop",), **_ONE_VIEW, **_RAD_SAC}),
-        "drq": MethodEntry("DrQ", "sac", defaults={"augmentation": ("shift",)}),
-        "exda": _exda(
-            "ExDA",
-            teacher="rad",
-            teacher_augmentation=("none",),
-            teacher_steps=percent(100),
-            epochs=10,
-            lr=1e-2,
-            lr_schedule="constant",
-        ),
-    },
-    "atari": {
-        "dqn": MethodEntry("Efficient DQN", "dqn", augments=False),
-        "drq": MethodEntry("DrQ", "dqn", defaults={"augmentation": ("shift", "intensity")}),
-    },
-}
-BENCHMARK_DEFAULTS: dict[str, dict[str, Any]] = {
-    "procgen": {},
-    "dmc": {"method": "drq", "steps": 500_000, "random_conv.range": "float", "flip.prob": 0.1},
-    "atari": {"method": "drq", "steps": 100_000, "flip.prob": 0.1},
-}
-AUGMENTATIONS = {
-    "crop": AugmentationEntry("crop", "crop"),
-    "random_conv": AugmentationEntry("random conv", "random_conv", needs_colour=True),
-    "color_jitter": AugmentationEntry("color jitter", needs_colour=True),
-    "random_color": AugmentationEntry("random color", "random_conv", needs_colour=True),
-    "grayscale": AugmentationEntry("grayscale", needs_colour=True),
-    "cutout_color": AugmentationEntry("cutout color", needs_colour=True),
-    "cutout": AugmentationEntry("cutout"),
-    "black": AugmentationEntry("black"),
-    "flip": AugmentationEntry("flip", "flip"),
-    "rotate": AugmentationEntry("rotate"),
-    "shift": AugmentationEntry("shift", "shift"),
-    "intensity": AugmentationEntry("intensity", "intensity"),
-    "erase": AugmentationEntry("erase"),
-    "flip_vertical": AugmentationEntry("vertical flip", "flip"),
-    "tilt": AugmentationEntry("tilt"),
-}
 # What CleanRL, OpenAI's baselines, auto-drac and DrQ call our settings.
 _OTHER_NAMES = {
     fold(theirs): ours
@@ -142,102 +43,103 @@ _OTHER_NAMES = {
 }
 
 
-@cache
-def _adapter(section: type[Section], name: str) -> TypeAdapter[Any]:
-    info = section.model_fields[name]
-    kind: Any = Annotated[(info.annotation, *info.metadata)] if info.metadata else info.annotation
-    return TypeAdapter(kind)
+def _built_in_settings() -> dict[str, Setting]:
+    sections: list[type[Section]] = [
+        Top,
+        Eval,
+        *(section for benchmark in BENCHMARKS.values() for section in benchmark.sections),
+    ]
+    groups = [*reversed(registry.METHODS.values()), registry.ENCODERS, registry.AUGMENTATIONS]
+    found = [setting for section in sections for setting in section.settings.values()]
+    found += (setting for entries in groups for entry in entries.values() for setting in entry.all_settings)
+    return {setting.key: setting for setting in found}
+
+
+_SETTINGS = _built_in_settings()
 
 
 class Catalog:
     """The built-in names, and those that one sweep's plug-ins add."""
 
+    built_in_keys = _SETTINGS.keys()
+
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
-        self.methods = {benchmark: dict(entries) for benchmark, entries in METHODS.items()}
-        self.augmentations = dict(AUGMENTATIONS)
-        self.sections: dict[str, type[Section]] = {}
-        self.defaults: dict[str, Any] = {}
+        self.methods = {benchmark: dict(entries) for benchmark, entries in registry.METHODS.items()}
+        self.augmentations, self.encoders = dict(registry.AUGMENTATIONS), dict(registry.ENCODERS)
+        self.settings = dict(_SETTINGS)
         self.plugins: dict[str, Plugin] = {}
-        for name, section in settings.SECTIONS.items():
-            self._add_section(name, section)
         for plugin in plugins:
             self.add(plugin)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Catalog, (list(self.plugins.values()),)
 
-    def _add_section(self, name: str, section: type[Section]) -> None:
-        self.sections[name] = section
-        for key, info in section.model_fields.items():
-            self.defaults[f"{name}.{key}" if name else key] = info.default
-
     @property
     def method_names(self) -> list[str]:
-        return list(dict.fromkeys(name for entries in self.methods.values() for name in entries))
+        return list(dict.fromkeys(name for entries in reversed(self.methods.values()) for name in entries))
+
+    @property
+    def sections(self) -> set[str]:
+        return {key.rpartition(".")[0] for key in self.settings}
 
     def add(self, plugin: Plugin) -> None:
-        if plugin.digest in self.plugins:
+        if plugin.sources.digest in self.plugins:
             return
-        for name, part in plugin.parts.items():
-            if name in {*self.method_names, *self.augmentations, *self.sections, *self.defaults, "none"}:
-                raise InputError(f"{plugin.path}: the name '{name}' is taken; choose another")
-            self._add_section(name, part.section)
-            if part.is_method:
-                entry = MethodEntry(name, "ppo", name, name, augments=part.augments, plugin=plugin.digest)
-                self.methods["procgen"][name] = entry
-            else:
-                self.augmentations[name] = AugmentationEntry(name, name, plugin=plugin.digest)
-        self.plugins[plugin.digest] = plugin
+        for name, entry in plugin.entries.items():
+            taken = {*self.method_names, *self.augmentations, *self.sections, *self.settings, "none"}
+            if name in taken or (entry.sort is Sort.ENCODER and name in self.encoders):
+                raise InputError(f"{plugin.sources.path}: the name '{name}' is taken; choose another")
+            self.settings = {one.key: one for one in entry.settings.values()} | self.settings
+            if entry.sort is not Sort.METHOD:
+                (self.encoders if entry.sort is Sort.ENCODER else self.augmentations)[name] = entry
+                continue
+            for benchmark in BENCHMARKS.values():
+                if benchmark.interface is entry.target._interface:
+                    self.methods[benchmark.name][name] = entry
+        for entry in plugin.entries.values():
+            given = {self.key(key): value for key, value in entry.own_defaults.items()}
+            entry.defaults.update({key: self.parse(key, value) for key, value in given.items()})
+        self.plugins[plugin.sources.digest] = plugin
 
     def key(self, text: str) -> str:
         """The canonical name of a setting."""
-        return choose(text, self.defaults, "setting", self._namesakes)
+        return choose(text, self.settings, "setting", self.namesakes)
 
-    def _namesakes(self, text: str) -> list[str]:
+    def namesakes(self, text: str) -> list[str]:
         """The settings that go by this name in other codebases, or within their sections."""
         section, _, name = map(fold, text.rpartition("."))
         name = _OTHER_NAMES.get(name, name)
-        found = [key for key in self.defaults if fold(name) in (fold(key), fold(key.rpartition(".")[2]))]
+        found = [key for key in self.settings if fold(name) in (fold(key), fold(key.rpartition(".")[2]))]
         return [key for key in found if fold(key).startswith(f"{section}.")] or found
-
-    def takes_fractions(self, key: str) -> bool:
-        section, _, name = key.rpartition(".")
-        return "float" in str(self.sections[section].model_fields[name].annotation)
 
     def parse(self, key: str, raw: object) -> Any:
         """Validate one value of a setting."""
-        section, _, name = key.rpartition(".")
-        if raw is None and self.defaults[key] is not None:
-            raise InputError(f"{key} needs a value")
-        try:
-            value = _adapter(self.sections[section], name).validate_python(raw)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            if problem["type"] == "value_error":
-                raise InputError(f"{key}: {problem['ctx']['error']}") from None
-            wanted = "expected two values, as in [0, 5M]" if key == "da.window" else problem["msg"].lower()
-            raise InputError(f"{key}: {wanted}, not '{raw}'") from None
-        if key in settings.METHOD_KEYS:
+        value, roles = self.settings[key].parse(raw), self.settings[key].roles
+        if Role.METHOD in roles:
             return choose(value, self.method_names, "method")
-        if key in settings.AUGMENTATION_KEYS and value is not None:
+        if Role.ENCODER in roles:
+            return choose(value, self.encoders, "encoder")
+        if Role.AUGMENTATIONS in roles and value is not None:
             return tuple(choose(name, [*self.augmentations, "none"], "augmentation") for name in value)
         return value
 
-    def entry(self, benchmark: str, method: str) -> MethodEntry:
-        entries = self.methods[benchmark]
+    def entry(self, benchmark: Benchmark, method: str) -> Entry:
+        entries = self.methods[benchmark.name]
         if method not in entries:
-            raise InputError(f"method {method} does not run on {benchmark}. Choices: {', '.join(entries)}.")
+            raise InputError(
+                f"method {method} does not run on {benchmark.name}. Choices: {', '.join(entries)}."
+            )
         return entries[method]
 
-    def default(self, benchmark: str, method: str, key: str) -> Any:
-        entry = self.methods[benchmark].get(method)
+    def default(self, benchmark: Benchmark, method: str, key: str) -> Any:
+        entry = self.methods[benchmark.name].get(method)
         if entry and key in entry.defaults:
             return entry.defaults[key]
-        return BENCHMARK_DEFAULTS[benchmark].get(key, self.defaults[key])
+        return benchmark.defaults.get(key, self.settings[key].default)
 
-    def default_in_run(self, benchmark: str, method: str, key: str, teacher: str | None = None) -> Any:
+    def default_in_run(self, benchmark: Benchmark, method: str, key: str, teacher: str | None = None) -> Any:
         """As `default`, but a distillation's teacher trains with its own defaults."""
-        entries = self.methods[benchmark]
-        if method in entries and entries[method].loop == "exda" and key.startswith(("ppo.", "sac.", "drq.")):
+        entry = self.methods[benchmark.name].get(method)
+        if entry and entry.target._distils and "." in key and key not in entry.defaults:
             method = teacher or self.default(benchmark, method, "exda.teacher")
         return self.default(benchmark, method, key)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from harness import shipped
 from harness.errors import InputError
+from harness.learn.plugins.loading import load_plugin
 from harness.sweep import document, grid
 from harness.sweep.catalog import Catalog
 from harness.sweep.document import Node
-from harness.sweep.grid import MAX_RUNS, Axes, Config, Grid
-from harness.sweep.plugins import load_plugin
+from harness.sweep.grid import MAX_RUNS, Axes, Combination, Grid
 
 KEYS = (
     "name",
@@ -49,7 +49,7 @@ class Sweep:
     comparison: dict[str, Node]  # its `baseline` and `normalise`, which reports and studies read
     overrides: tuple[str, ...] = ()  # as they were typed
 
-    def configs(self) -> Iterator[Config]:
+    def combinations(self) -> Iterator[Combination]:
         for size in accumulate(one.size() for one in self.grids):
             if size > MAX_RUNS:
                 raise InputError(

@@ -7,13 +7,13 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from harness import games
+from harness.benchmarks import GAMES
 from harness.errors import InputError, fold
+from harness.settings.fields import Role
+from harness.settings.values import GROUPED
 from harness.sweep import document
-from harness.sweep.catalog import BENCHMARK_DEFAULTS, Catalog
+from harness.sweep.catalog import Catalog
 from harness.sweep.document import Node
-from harness.sweep.settings import LIST_KEYS
-from harness.sweep.values import GROUPED
 
 MAX_RUNS = 100_000
 # Overriding one of these picks the parts of a sweep that have the value, if any do.
@@ -40,7 +40,7 @@ class Span(Sequence[Value]):
 
 
 Axes = dict[str, Sequence[Value]]
-Config = dict[str, Value]
+Combination = dict[str, Value]
 
 
 def flatten(node: Node, catalog: Catalog) -> dict[str, Node]:
@@ -54,7 +54,7 @@ def flatten(node: Node, catalog: Catalog) -> dict[str, Node]:
             isinstance(child.value, dict)
             and child.value
             and "." not in outer
-            and outer not in catalog.defaults
+            and outer not in catalog.settings
         ):
             with_names = {f"{outer}.{inner}": item for inner, item in child.value.items()}
         else:
@@ -70,11 +70,11 @@ def flatten(node: Node, catalog: Catalog) -> dict[str, Node]:
 def _is_one_number(key: str, node: Node, catalog: Catalog) -> bool:
     """Whether commas or spaces group a number's thousands. Raises if they may also make a list."""
     text = str(node.value)
-    if catalog.takes_fractions(key) and re.fullmatch(r"\d+,\d+", text):
+    if catalog.settings[key].takes_fractions and re.fullmatch(r"\d+,\d+", text):
         raise node.error(
             f"{key}: {text} could be one number or two; write {text.replace(',', '.')} or [{text}]"
         )
-    if not GROUPED.fullmatch(text) or isinstance(catalog.defaults[key], str):
+    if not GROUPED.fullmatch(text) or isinstance(catalog.settings[key].default, str):
         return False
     if bool(re.search("[, ]0", text)) == (key == "seed"):  # no item of a list begins with a zero
         groups = re.split("[, ]", text)
@@ -92,7 +92,7 @@ def read_axis(key: str, node: Node, catalog: Catalog) -> Sequence[Value]:
         raise node.error(
             f"{key}: in a list, {padded[0].value} is a value of its own; write numbers without commas"
         )
-    if key in LIST_KEYS and not any(isinstance(item.value, list) for item in items):
+    if Role.LIST in catalog.settings[key].roles and not any(isinstance(item.value, list) for item in items):
         items = [node]
     if key == "seed" and (span := re.fullmatch(r"(\d{1,9}) *\.\. *(\d{1,9})", str(node.value))):
         if seeds := Span(range(int(span[1]), int(span[2]) + 1), node.where):
@@ -147,24 +147,28 @@ class Grid:
     def size(self) -> int:
         return sum(math.prod(map(len, axes.values())) for axes in self._by_game())
 
-    def expand(self, catalog: Catalog) -> Iterator[Config]:
+    def expand(self, catalog: Catalog) -> Iterator[Combination]:
         rules = [{key: _members(values) for key, values in rule.items()} for rule in self.exclusions]
         for axes in self._by_game():
             for values in itertools.product(*axes.values()):
-                config = dict(zip(axes, values, strict=True))
-                if not any(all(_value(config, key, catalog) in rule[key] for key in rule) for rule in rules):
-                    yield config
+                combination = dict(zip(axes, values, strict=True))
+                if not any(
+                    all(_value(combination, key, catalog) in rule[key] for key in rule) for rule in rules
+                ):
+                    yield combination
 
 
 def _members(values: Sequence[Value]) -> Container[Any]:
     return values.numbers if isinstance(values, Span) else {given.value for given in values}
 
 
-def _value(config: Config, key: str, catalog: Catalog) -> Any:
-    if key in config:
-        return config[key].value
-    benchmark = games.BENCHMARK[config["game"].value]
-    method = config["method"].value if "method" in config else BENCHMARK_DEFAULTS[benchmark].get("method", "")
+def _value(combination: Combination, key: str, catalog: Catalog) -> Any:
+    if key in combination:
+        return combination[key].value
+    benchmark = GAMES[combination["game"].value]
+    method = (
+        combination["method"].value if "method" in combination else catalog.default(benchmark, "", "method")
+    )
     return catalog.default(benchmark, method, key)
 
 

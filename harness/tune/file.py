@@ -9,20 +9,20 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from harness import games, shipped
+from harness import shipped
+from harness.benchmarks import GAMES
 from harness.errors import InputError
 from harness.plan.runs import plan_runs
-from harness.plan.stages import Run, digest
 from harness.plan.variations import unused_settings
 from harness.report.declaration import Part, read_part
-from harness.report.scales import BASELINES
+from harness.settings.values import Count, Moment, Share, Whole, as_list, one_of, parse_count, spell
+from harness.stages.runs import Run, digest
 from harness.sweep import document, grid
 from harness.sweep.catalog import Catalog
 from harness.sweep.document import Node
 from harness.sweep.file import KEYS, Sweep, build_sweep
-from harness.sweep.grid import Value
+from harness.sweep.grid import Axes, Value
 from harness.sweep.settings import Splits
-from harness.sweep.values import Count, Moment, Share, Whole, as_list, one_of, parse_count, spell
 
 MAX_TRIALS = 10_000
 TUNING_SEEDS = (1000, 1001, 1002)
@@ -102,15 +102,9 @@ class Study:
 
     def scale(self, game: str) -> str:
         """ppo, benchmark or none. Raw scores of DeepMind Control would outweigh any other benchmark's."""
-        played = {games.BENCHMARK[given.value] for one in self.sweep.grids for given in one.axes["game"]}
-        usual = (
-            "ppo"
-            if game in games.PROCGEN or self.comparison.baseline
-            else "none"
-            if played == {"dmc"}
-            else "benchmark"
-        )
-        return self.comparison.normalise or usual
+        played = {GAMES[given.value] for one in self.sweep.grids for given in one.axes["game"]}
+        usual = "ppo" if self.comparison.baseline else GAMES[game].usual_scale
+        return self.comparison.normalise or ("benchmark" if usual == "none" and len(played) > 1 else usual)
 
     def baseline(self) -> list[Run]:
         """The runs that divide the scores, on the same games and seeds: by default PPO's."""
@@ -121,7 +115,7 @@ class Study:
                 chosen = (
                     {"method": named.method, **named.where}
                     if named
-                    else {"method": BASELINES[games.BENCHMARK[game.value]]}
+                    else {"method": GAMES[game.value].baseline}
                 )
                 axes |= {key: [Value(value, one.where)] for key, value in chosen.items()}
                 grids.append(replace(one, axes=axes | {"game": [game]}))
@@ -177,10 +171,13 @@ def _with_tuning_defaults(sweep: Sweep, options: Options) -> Sweep:
     grids = []
     for one in sweep.grids:
         one.size()  # refuses a grid without a game
-        on_procgen = all(game.value in games.PROCGEN for game in one.axes["game"])
-        objective = options.objective if on_procgen or "objective" in options.model_fields_set else ("train",)
-        seeds = [Value(seed, one.where) for seed in TUNING_SEEDS]
-        defaults = {"seed": seeds, "levels.first": [Value(games.LEVEL_BLOCK, one.where)]}
+        played = {GAMES[game.value] for game in one.axes["game"]}
+        has_it = all(set(options.objective) <= set(benchmark.splits) for benchmark in played)
+        objective = options.objective if has_it or "objective" in options.model_fields_set else ("train",)
+        defaults: Axes = {"seed": [Value(seed, one.where) for seed in TUNING_SEEDS]}
+        defaults |= {
+            key: [Value(value, one.where)] for own in played for key, value in own.tuning_defaults.items()
+        }
         forced = {"eval.splits": [Value(objective, one.where)], "eval.curves": [Value((), one.where)]}
         grids.append(replace(one, axes=defaults | one.axes | forced))
     return replace(sweep, grids=grids)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from harness.errors import StageError
-from harness.plan.stages import Run
 from harness.report.cells import Cells, measured
 from harness.report.dataset import Dataset
 from harness.report.declaration import Declaration
-from harness.report.scales import SCALE_NAMES, mean_over_games, on_fixed_scale, ratio
+from harness.report.scales import mean_over_games, on_fixed_scale, ratio
+from harness.stages.runs import Run
 from harness.store import Store
 from harness.tune.file import Study
 
@@ -36,7 +36,7 @@ class Objective:
                 assert sample
                 if scale != "ppo":
                     scaled.append(on_fixed_scale(sample, game, scale))
-                    scales.add(SCALE_NAMES[config.benchmark] if scale == "benchmark" else "raw")
+                    scales.add(config.benchmark.scale_name if scale == "benchmark" else "raw")
                 elif (baseline := cells.baseline(part, game, split)) and cells.divides(
                     baseline, game, split, cells.baseline_name(part)
                 ):

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from harness import shipped
+from harness.benchmarks import is_shortened
 from harness.plan.tasks import Survey
 from harness.report import canvas
 from harness.report.build import write_table
@@ -17,7 +18,7 @@ from harness.tune.file import Range, Study
 from harness.tune.search import Search
 from harness.tune.trial import Trial
 
-_MARKS = {"complete": ("o", canvas.COLOURS["inda"]), "pruned": ("x", "#999999")}
+_MARKS = {"complete": ("o", canvas.BLUE), "pruned": ("x", "#999999")}
 
 
 def best_of(trials: list[Trial]) -> Trial | None:
@@ -29,8 +30,8 @@ def best_of(trials: list[Trial]) -> Trial | None:
 
 
 def _warning(study: Study) -> str:
-    is_shortened = any(run.is_shortened for run in study.runs(study.corner))
-    return "shortened runs" if is_shortened and shipped.is_ours(study.sweep.path) else ""
+    is_short = any(is_shortened(run.game, run.steps) for run in study.runs(study.corner))
+    return "shortened runs" if is_short and shipped.is_ours(study.sweep.path) else ""
 
 
 def _show(value: object) -> str:

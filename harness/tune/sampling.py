@@ -11,7 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from harness.plan.stages import digest
+from harness.stages.runs import digest
 from harness.store import files
 from harness.tune.file import Params, Range, Study
 from harness.tune.trial import Trial

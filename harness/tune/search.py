@@ -8,10 +8,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from harness.errors import InputError, StageError
-from harness.plan.stages import Run
 from harness.plan.tasks import Survey, Task
+from harness.settings.values import Share
+from harness.stages.runs import Run
 from harness.store import Store, files
-from harness.sweep.values import Share
 from harness.tune import sampling
 from harness.tune.file import Study
 from harness.tune.objective import Objective
@@ -22,11 +22,14 @@ PARALLEL = 4  # for searches that learn from earlier trials
 
 def _cut_short(run: Run, share: Share) -> Run:
     """The same run, scored part of the way along its last stage."""
-    leg = run.legs[-1]
-    mark = leg.round_up(leg.begin + int((leg.end - leg.begin) * share.percent / 100))
-    finals = tuple(replace(final, marks=(mark,)) for final in run.finals)
+    segment = run.segments[-1]
+    position = segment.round_up(segment.begin + int((segment.end - segment.begin) * share.percent / 100))
+    finals = tuple(replace(final, positions=(position,)) for final in run.finals)
     return replace(
-        run, name=f"{run.name}-at{mark}", legs=(*run.legs[:-1], replace(leg, end=mark)), finals=finals
+        run,
+        name=f"{run.name}-at{position}",
+        segments=(*run.segments[:-1], replace(segment, end=position)),
+        finals=finals,
     )
 
 

@@ -26,7 +26,7 @@ from harness.store.launches import Launch, launches
 if TYPE_CHECKING:
     import submitit
 
-EVALUATIONS_PER_SEAT = 20
+EVALUATIONS_PER_SLOT = 20
 TOP_UP_SECONDS = float(os.environ.get("HARNESS_TOP_UP_SECONDS", 60))
 _TOO_MANY = re.compile(r"job array|submit.*limit|limit.*submit|MaxSubmit|temporarily", re.IGNORECASE)
 
@@ -36,10 +36,8 @@ def jobs_worth(tasks: list[Task], store: Store, profile: Profile) -> float:
     free = (
         task for task in tasks if can_start(task, store) and not store.stage(task.stage.name).is_claimed()
     )
-    enough = islice(free, profile.max_jobs * profile.seats * EVALUATIONS_PER_SEAT)
-    return (
-        sum(1 / EVALUATIONS_PER_SEAT if task.stage.kind == "eval" else 1 for task in enough) / profile.seats
-    )
+    enough = islice(free, profile.max_jobs * profile.slots * EVALUATIONS_PER_SLOT)
+    return sum(1 / EVALUATIONS_PER_SLOT if task.stage.is_evaluation else 1 for task in enough) / profile.slots
 
 
 def _setup(launch: Launch, profile: Profile) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from harness import shipped
 from harness.errors import InputError
-from harness.execute.local import Order, forgive
+from harness.execute.local import Order, retry_failed
 from harness.execute.slurm import jobs
 from harness.execute.slurm.profile import Profile
 from harness.execute.supervisor import Work
@@ -62,7 +62,7 @@ def launch_on_slurm(order: Order, store: Store, profile: Profile, live_jobs: int
     launch = order.place(store, **_record(profile, _freeze_code(store)))
     with launch.hold():
         try:
-            forgive(order, store)
+            retry_failed(order, store)
             files.write_bytes(launch.path / "work.pickle", pickle.dumps(order.work))
             (launch.path / "topped-up").touch()
             return launch, jobs.submit(launch, profile, job_count(order.work, store, profile, live_jobs))

@@ -10,9 +10,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from harness import shipped
 from harness.errors import InputError
-from harness.execute.pool import seats_per_gpu
+from harness.execute.pool import slots_per_gpu
+from harness.settings.values import Count, Whole, as_list
 from harness.sweep import document
-from harness.sweep.values import Count, Whole, as_list
 
 
 def parse_minutes(value: object) -> int:
@@ -63,11 +63,11 @@ class Profile(BaseModel):
     needs_slurm_conf: bool = False
 
     @property
-    def seats(self) -> int:
+    def slots(self) -> int:
         """About how many stages one job works on at a time."""
         if self.runs_per_gpu:
             return self.runs_per_gpu * max(self.gpus, 1)
-        return self.gpus * seats_per_gpu(self.cpus, self.gpus) if self.gpus else self.cpus
+        return self.gpus * slots_per_gpu(self.cpus, self.gpus) if self.gpus else self.cpus
 
     def parameters(self) -> dict[str, Any]:
         """As submitit takes them."""

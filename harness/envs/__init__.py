@@ -1,1 +1,0 @@
-"""The simulators. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""DQN, for benchmarks with one environment and discrete actions."""

@@ -1,0 +1,1 @@
+"""Encoders, and the layers and kernels that they are made of."""

@@ -1,0 +1,1 @@
+"""What SAC and DQN share."""

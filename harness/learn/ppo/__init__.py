@@ -1,0 +1,1 @@
+"""PPO, for benchmarks that step many environments at once."""
