@@ -59,9 +59,9 @@ def _benchmark(name: str, seconds: float) -> list[Step]:
 ROUNDS = {
     "default": [
         Step("doctor", ["-m", "harness", "doctor"], 60),
-        *_correctness("default", "1", ["test_gpu.py", "test_triton.py"], 130),
+        *_correctness("default", "0", ["test_gpu.py"], 120),
     ],
-    "cudnn": _correctness("cudnn", "0", ["test_gpu.py"], 110),
+    "triton": _correctness("triton", "1", ["test_gpu.py", "test_triton.py"], 120),
     "ppo": _benchmark("ppo", 50),
     "ppo-sweep": _benchmark("ppo-sweep", 40),
     "exda": _benchmark("exda", 45),

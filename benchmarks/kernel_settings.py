@@ -28,7 +28,7 @@ WORKLOADS = (
     ("impala", 2048, True, 70),
     ("sac", 1024, True, 2),
 )
-_LAUNCHING = ("forward", "backward", "pooled", "stem_backward", "strided_forward", "strided_backward")
+_LAUNCHING = ("forward", "backward", "pooled", "stem_backward")
 REPEATS = 5
 _graphs: list[torch.cuda.CUDAGraph] = []  # kept, so that they can share one pool of memory
 
@@ -49,7 +49,7 @@ def forward_pass(kernels: GpuKernels, network: str, frames: Tensor) -> Tensor:
         )
     convs = nn.Sequential(nn.Conv2d(9, 32, 3, 2), *(nn.Conv2d(32, 32, 3) for _ in range(3)))
     first, *others = convs.to(frames.device, memory_format=torch.channels_last)
-    hidden = kernels.convolve_frames(frames, first)
+    hidden = first(kernels.images(frames).float()).to(kernels.dtype)
     for conv in others:
         hidden = kernels.convolve(hidden, conv, relu=True)
     return hidden

@@ -21,8 +21,8 @@ PROFILED = BATCHES[2]
 
 
 def _paths() -> Iterator[tuple[str, Backend, ActorCritic]]:
-    for name in ("plain", "default", "cudnn")[: 2 + ON_GPU]:
-        with patch.dict(os.environ, HARNESS_TRITON=str(int(name != "cudnn"))):
+    for name in ("plain", "default", "triton")[: 2 + ON_GPU]:
+        with patch.dict(os.environ, HARNESS_TRITON=str(int(name == "triton"))):
             backend = own_backend(plain=name == "plain")
             net = ActorCritic(encoders.Impala((64, 64, 3), backend), 15, backend, seed=0).to(backend.device)
         yield f"{name} ({type(net.stacks.ops).__name__})", backend, net

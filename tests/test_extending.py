@@ -129,7 +129,8 @@ ALGORITHM = """
         @classmethod
         def plan_segments(cls, s):
             usual = segment(s).spec
-            return [Segment(IdleSpec(s.game, usual.dqn, (), usual.method, idle=s.section(Idle)), 0, s.steps, 1)]
+            spec = IdleSpec(s.game, usual.dqn, (), usual.method, idle=s.section(Idle))
+            return [Segment(spec, 0, s.steps, 1)]
 
     METHODS = [IdleMethod]
 """

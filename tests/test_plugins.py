@@ -124,7 +124,8 @@ def test_a_methods_modules_are_seeded_and_trained_unless_frozen_or_given_another
 
             def loss(self, batch):
                 features = self.net(batch.frames).features
-                return self.scale * (self.trained(features) + self.frozen(features) + self.own(features))[:, 0]
+                heads = self.trained(features) + self.frozen(features) + self.own(features)
+                return self.scale * heads[:, 0]
     """
     first, second, plugins = planned(
         write(code, "heads.py"), *TINY, "method=heads", "seed=[0,1]", "start.steps=16"

@@ -75,14 +75,6 @@ def test_the_stem(kind, programs):
     check("stem", frames(3, kind), layer, programs=programs)
 
 
-@pytest.mark.parametrize(("count", "side", "programs"), [(3, 84, 1), (2, 84, 256), (5, 11, 256)])
-@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
-def test_the_strided_first_layer(count, side, programs, dtype):
-    torch.manual_seed(0)
-    layer = nn.Conv2d(9, 32, 3, 2).to(HALF).float()
-    check("convolve_frames", torch.randint(256, (count, side, side, 9)).to(dtype), layer, programs=programs)
-
-
 @pytest.mark.parametrize("side", [7, 41])
 def test_convolution_after_a_relu(side):
     torch.manual_seed(0)
@@ -132,7 +124,7 @@ def test_a_kernel_that_fails_its_trial_is_not_used(name, monkeypatch):
 @pytest.mark.skipif(DEVICE == "cpu" or torch.cuda.get_device_capability()[0] != 9, reason="no H100 or H200")
 @pytest.mark.parametrize("count", [32, 121, 4096])
 def test_on_a_gpu_gradients_repeat_and_frames_ignore_their_batch(count, monkeypatch):
-    monkeypatch.delenv("HARNESS_TRITON", raising=False)
+    monkeypatch.setenv("HARNESS_TRITON", "1")
     net, seen = impala(Backend(DEVICE)), frames(count, "pixels").to(DEVICE)
     first, second = (torch.autograd.grad(net.packed(seen).sum(), list(net.parameters())) for _ in range(2))
     assert isinstance(net.stacks.ops, gpu.GpuKernels) and all(map(torch.equal, first, second))
@@ -146,5 +138,5 @@ def test_the_networks_kernels_compile_for_an_h100_with_tensor_cores_no_atomics_a
     result = subprocess.run(command, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]
     assert len(result.stdout.split()) == 2 * (
-        2 * (15 + 4) + 2
+        2 * (15 + 3) + 2
     )  # each layer forward and back, and two unpoolings

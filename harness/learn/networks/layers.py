@@ -29,9 +29,6 @@ class Operations:
         """With `relu`, the input passes through a ReLU first."""
         return functional.conv2d(x.relu() if relu else x, conv.weight, conv.bias, conv.stride, conv.padding)
 
-    def convolve_frames(self, frames: Tensor, conv: nn.Conv2d) -> Tensor:
-        return self.convolve(self.images(frames), conv)
-
     def residual(self, x: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
         return self.convolve(self.convolve(x.relu(), first).relu(), second) + x
 

@@ -25,7 +25,7 @@ class ConvEncoder(nn.Sequential):
     def forward(self, frames: Tensor) -> Tensor:
         first, *others = (layer for layer in self if isinstance(layer, nn.Conv2d))
         with precision(frames, self.ops.dtype):
-            hidden = self.ops.convolve_frames(frames, first)
+            hidden = self.ops.convolve(self.ops.images(frames), first)
             for conv in others:  # each takes over the ReLU before it
                 hidden = self.ops.convolve(hidden, conv, relu=True)
         return flatten(hidden.relu())

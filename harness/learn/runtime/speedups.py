@@ -19,7 +19,7 @@ def available(device: torch.device) -> frozenset[str]:
     # The kernels are shaped for Hopper's tensor cores. Earlier ones would hold the weights in registers.
     is_hopper = torch.cuda.get_device_capability(device)[0] == 9
     has_triton = find_spec("triton") and torch.__version__ >= "2.11"  # which brings Triton 3.6
-    has_kernels = is_hopper and has_triton and os.environ.get("HARNESS_TRITON") != "0"
+    has_kernels = is_hopper and has_triton and os.environ.get("HARNESS_TRITON") == "1"
     return frozenset([COMPILE, GRAPHS, *([TRITON] if has_kernels else [])])
 
 

@@ -61,17 +61,17 @@ class Kernels(Operations, ABC):
     def convolve(self, x: Tensor, conv: nn.Conv2d, relu: bool = False) -> Tensor:
         if not self._takes("convolve_relu" if relu else "convolve", x, conv):
             return super().convolve(x, conv, relu)
-        return apply(_Convolution, self, _dense(x), conv.weight, conv.bias, conv.padding[0], relu)
+        return _apply(_Convolution, self, _dense(x), conv.weight, conv.bias, conv.padding[0], relu)
 
     def residual(self, x: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
         if not self._takes("residual", x, first):
             return super().residual(x, first, second)
-        return apply(_Residual, self, _dense(x), first.weight, first.bias, second.weight, second.bias)
+        return _apply(_Residual, self, _dense(x), first.weight, first.bias, second.weight, second.bias)
 
     def shrink(self, x: Tensor, conv: nn.Conv2d) -> Tensor:
         if not (x.shape[2] in (4, 8, 16, 32, 64) and self._takes("shrink", x, conv)):
             return super().shrink(x, conv)
-        return apply(_Shrink, self, _dense(x), conv.weight, conv.bias)
+        return _apply(_Shrink, self, _dense(x), conv.weight, conv.bias)
 
     def stem(self, frames: Tensor, conv: nn.Conv2d) -> Tensor:
         is_procgens = (frames.shape[1:], conv.weight.shape, conv.weight.dtype) == (
@@ -82,7 +82,7 @@ class Kernels(Operations, ABC):
         fits = is_procgens and 0 < len(frames) < 2**16  # offsets have 32 bits
         if frames.requires_grad or not (fits and self.trusts("stem", frames, conv)):
             return super().stem(frames, conv)
-        return apply(_Stem, self, frames.contiguous(), conv.weight, conv.bias)
+        return _apply(_Stem, self, frames.contiguous(), conv.weight, conv.bias)
 
 
 def empty_images(like: Tensor, channels: int, side: int, dtype: torch.dtype | None = None) -> Tensor:
@@ -94,13 +94,13 @@ def _dense(images: Tensor) -> Tensor:
     return images.contiguous(memory_format=torch.channels_last)
 
 
-def incoming(gradient: Tensor) -> Tensor:
+def _incoming(gradient: Tensor) -> Tensor:
     if torch.is_grad_enabled():  # autograd would take our gradients for constants, and say nothing
         raise StageError("the fast convolutions have no second derivative (create_graph); run with --plain")
     return _dense(gradient)
 
 
-def apply(function: Any, *arguments: Any) -> Tensor:
+def _apply(function: Any, *arguments: Any) -> Tensor:
     """Acting on a few frames would spend a quarter of its time in autograd's bookkeeping."""
     if torch.is_grad_enabled():
         return function.apply(*arguments)
@@ -118,7 +118,7 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
-        gradients = context.kernels.backward(*context.saved_tensors, incoming(dy), *context.options)
+        gradients = context.kernels.backward(*context.saved_tensors, _incoming(dy), *context.options)
         return None, *gradients, None, None
 
 
@@ -132,7 +132,7 @@ class _Residual(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
-        (x, first, hidden, second), dy = context.saved_tensors, incoming(dy)
+        (x, first, hidden, second), dy = context.saved_tensors, _incoming(dy)
         dhidden, *dsecond = context.kernels.backward(hidden, second, dy, 1, True)
         return None, *context.kernels.backward(x, first, dhidden, 1, True, skip=dy), *dsecond
 
@@ -147,7 +147,7 @@ class _Shrink(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
         (x, weight, winners), kernels = context.saved_tensors, context.kernels
-        return None, *kernels.backward(x, weight, kernels.unpool(incoming(dy), winners), 1, False)
+        return None, *kernels.backward(x, weight, kernels.unpool(_incoming(dy), winners), 1, False)
 
 
 class _Stem(torch.autograd.Function):
@@ -160,4 +160,4 @@ class _Stem(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Gradients:
         frames, winners = context.saved_tensors
-        return None, None, *context.kernels.stem_backward(frames, incoming(dy), winners)
+        return None, None, *context.kernels.stem_backward(frames, _incoming(dy), winners)

@@ -1,17 +1,13 @@
 """The convolutions of an H100 or H200, in Triton."""
 
-from typing import Any
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from triton import cdiv
 
-from harness.learn.networks.kernels.fused import STEM, Gradients, Kernels, apply, empty_images, incoming
-from harness.learn.networks.kernels.gpu import convolution, pooling, strided
+from harness.learn.networks.kernels.fused import STEM, Kernels, empty_images
+from harness.learn.networks.kernels.gpu import convolution, pooling
 from harness.learn.networks.kernels.gpu.launches import KernelCall
 from harness.learn.networks.kernels.gpu.strips import LANES
-
-STRIDED = (32, 9, 3, 3)  # the shape of the weights of SAC's first layer
 
 
 def _in_order(weight: Tensor) -> Tensor:
@@ -70,35 +66,3 @@ class GpuKernels(Kernels):
         partials = _partials(dy, launch, *STEM[:2])
         launch((frames, dy, winners, partials), 1 / 255)
         return _add_up(partials, STEM[0])
-
-    def convolve_frames(self, frames: Tensor, conv: nn.Conv2d) -> Tensor:
-        shape = (conv.weight.shape, conv.stride, conv.padding, frames.shape[1:])
-        is_sacs = shape == (STRIDED, (2, 2), (0, 0), (frames.shape[2], frames.shape[2], STRIDED[1]))
-        fits = is_sacs and 0 < frames.numel() < 2**29 and not frames.requires_grad
-        if not (fits and self.trusts("convolve_frames", frames, conv)):
-            return super().convolve_frames(frames, conv)
-        return apply(_Strided, self, frames.contiguous(), conv.weight, conv.bias)
-
-    def strided_forward(self, frames: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        y = empty_images(frames, STRIDED[0], (frames.shape[1] - 1) // 2, self.dtype)
-        launch = KernelCall(strided.convolve_strided, STRIDED[1], frames.permute(0, 3, 1, 2))
-        launch((frames, _in_order(weight), bias, y), STRIDED[1], 1 / 255)
-        return y
-
-    def strided_backward(self, frames: Tensor, dy: Tensor) -> tuple[Tensor, Tensor]:
-        launch = KernelCall(strided.strided_gradients, STRIDED[1], frames.permute(0, 3, 1, 2))
-        partials = _partials(dy, launch, *STRIDED[:2])
-        launch((frames, dy, partials), STRIDED[1], 1 / 255)
-        return _add_up(partials, STRIDED[0])
-
-
-class _Strided(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, kernels: GpuKernels, frames: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        context.kernels = kernels
-        context.save_for_backward(frames)
-        return kernels.strided_forward(frames, weight, bias)
-
-    @staticmethod
-    def backward(context: Any, dy: Tensor) -> Gradients:
-        return None, None, *context.kernels.strided_backward(*context.saved_tensors, incoming(dy))

@@ -26,8 +26,6 @@ SETTINGS = {
     ("gradients", 16): Setting(256, 4, 3),
     ("gradients", 32): Setting(120, 8, 2),
     ("stem_gradients", 3): Setting(256, 4, 3),
-    ("convolve_strided", 9): Setting(1024, 4, 2),
-    ("strided_gradients", 9): Setting(512, 4, 2),
 }
 
 

@@ -16,7 +16,6 @@ from harness.learn.networks.layers import Operations
 from harness.learn.runtime.speedups import TRITON, SpeedupFailed
 
 TOLERANCE = 0.02  # of each result's norm; rounding to bf16 makes about a tenth of that
-_READ_FRAMES = ("stem", "convolve_frames")
 
 
 class Case(NamedTuple):
@@ -27,7 +26,6 @@ class Case(NamedTuple):
     dtype: torch.dtype
     device: torch.device
     weight: torch.Size
-    stride: int
     pad: int
 
 
@@ -41,13 +39,13 @@ def _draw(*shape: int, seed: int) -> Tensor:
 def _results(ops: Operations, case: Case, x: Tensor) -> list[Tensor]:
     outputs, inputs = case.weight[:2]
     convs = [
-        nn.utils.skip_init(nn.Conv2d, inputs, outputs, 3, case.stride, case.pad)
+        nn.utils.skip_init(nn.Conv2d, inputs, outputs, 3, padding=case.pad)
         for _ in range(1 + (case.name == "residual"))
     ]
     parameters = [parameter for conv in convs for parameter in conv.parameters()]
     for seed, parameter in enumerate(parameters, 2):
         parameter.data = _draw(*parameter.shape, seed=seed).to(x.device)
-    sources = [*parameters, *([] if case.name in _READ_FRAMES else [x.requires_grad_()])]
+    sources = [*parameters, *([] if case.name == "stem" else [x.requires_grad_()])]
     y = (
         ops.convolve(x, convs[0], relu=True)
         if case.name == "convolve_relu"
@@ -60,7 +58,7 @@ def _results(ops: Operations, case: Case, x: Tensor) -> list[Tensor]:
 @cache
 def _problem(half: torch.dtype, case: Case) -> str | None:
     x = _draw(3, *case.image, seed=0)
-    x = x * 64 + 128 if case.name in _READ_FRAMES else x
+    x = x * 64 + 128 if case.name == "stem" else x
     expected = _results(Operations(torch.float32), case, x.clone())
     try:
         found = _results(GpuKernels(half), case, x.to(case.device, case.dtype))
@@ -74,9 +72,7 @@ def _problem(half: torch.dtype, case: Case) -> str | None:
 
 class TriedKernels(GpuKernels):
     def trusts(self, name: str, x: Tensor, conv: nn.Conv2d) -> bool:
-        case = Case(
-            name, x.shape[1:], x.dtype, x.device, conv.weight.shape, conv.stride[0], int(conv.padding[0])
-        )
+        case = Case(name, x.shape[1:], x.dtype, x.device, conv.weight.shape, int(conv.padding[0]))
         if problem := _problem(self.dtype, case):
             raise SpeedupFailed(TRITON, problem)
         return True
