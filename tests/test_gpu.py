@@ -50,6 +50,7 @@ def test_the_branches_of_a_graphed_function_share_memory_and_replay_in_any_order
     assert torch.cuda.memory_reserved() - before < 3 * 4 * size  # warming up, and one pool
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_neighbours():
     sizes = ("steps=32768", "ppo.num_envs=64", "ppo.rollout=64", "exda.frames=4096", "eval.episodes=20")
     sweep = tiny_sweep(*sizes, "method=[drac, inda, exda]", "augmentation=color_jitter", "seed=[0, 1]")
@@ -60,6 +61,7 @@ def test_results_do_not_depend_on_the_neighbours():
         assert identical(weights(run, Store("1")), weights(run, Store("6")))
 
 
+@pytest.mark.slow
 def test_a_failed_capture_costs_neither_the_stage_nor_its_neighbours_their_speed(store):
     """The plug-in reads a tensor on the host, and draws from torch's own generator."""
     sweep = tiny_sweep(

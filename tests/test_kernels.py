@@ -120,6 +120,7 @@ def test_second_derivatives_are_refused_and_not_left_out():
 
 
 @pytest.mark.parametrize("count", [1, 7])
+@pytest.mark.slow
 def test_the_whole_network_agrees_with_the_plain_path_and_shares_its_checkpoints(backend, count):
     plain, fast = impala(backend, seed=1), impala(Backend(), seed=2)
     fast.load_state_dict(plain.state_dict())

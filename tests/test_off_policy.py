@@ -253,6 +253,7 @@ def test_atari_agrees_with_gymnasiums_preprocessing_and_restores():
     assert deaths == 5 and ours.observation.shape == (84, 84, 4)
 
 
+@pytest.mark.slow
 def test_sac_and_dqn_run_from_the_command_line_and_exit_quietly():
     for overrides, unit in ((TINY_SAC, "simulator steps"), (TINY_DQN, "agent steps")):
         arguments = (plan(*overrides) and "chaser.yaml", *overrides)
@@ -275,7 +276,8 @@ def test_triton_loads_after_software_rendering():
     """Each brings its own LLVM. In the wrong order, the process dies of a segmentation fault."""
     pytest.importorskip("triton")
     script = (
-        "from harness.envs import rendering; rendering.prepare(None); from dm_control import suite; "
+        "from harness.benchmarks.dmc import rendering; rendering.prepare(None); "
+        "from dm_control import suite; "
         "suite.load('cartpole', 'swingup').physics.render(16, 16); import triton"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0

@@ -329,6 +329,7 @@ def test_an_evaluation_counts_each_environments_first_episodes(store, backend, m
     )
 
 
+@pytest.mark.slow
 def test_ppo_learns(store, backend):
     """One level of Maze, which takes a random agent about 300 steps and a good one a few."""
     [run] = plan(

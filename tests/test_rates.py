@@ -73,6 +73,7 @@ def test_a_task_is_charged_its_share_of_the_device(store, monkeypatch):
     assert sample["device_seconds"] == pytest.approx(20 + 40 / 2)
 
 
+@pytest.mark.slow
 def test_a_real_run_predicts_the_next(store):
     slow = """
         import time

@@ -145,6 +145,7 @@ def test_stopping_keeps_progress(how):
     assert status(sweep)["missing"] == 2 and json.loads(cli("plan", sweep, "--json"))["env_steps"] < 960
 
 
+@pytest.mark.slow
 def test_two_commands_on_one_store_do_each_stage_once():
     sweep = tiny_sweep("method=[ppo, exda]", "augmentation=crop", "seed=[0, 1, 2]")
     processes = [start("run", sweep), start("run", sweep)]
@@ -152,6 +153,7 @@ def test_two_commands_on_one_store_do_each_stage_once():
     assert logs(Store()).count("starting") == len(Store().stage_names()) == 6 + 18
 
 
+@pytest.mark.slow
 def test_a_failing_run_stops_no_other():
     faulty = "{method: [faulty, exda], faulty.fault: [nan, error, exit, segfault], exda.teacher: faulty}"
     grid = f"grid: [{faulty}, {{method: ppo}}]"
@@ -175,12 +177,14 @@ def run_beside_a_slow_neighbour(method, **options):
     )
 
 
+@pytest.mark.slow
 def test_a_run_that_lacks_memory_beside_a_neighbour_finishes_alone():
     assert "2 done" in run_beside_a_slow_neighbour("hungry")
     log = cli("logs", "hungry")
     assert "out of memory: made up; trying again in a process of its own" in log and "failed" not in log
 
 
+@pytest.mark.slow
 def test_the_neighbours_of_a_device_error_save_their_progress_and_are_not_blamed():
     said = run_beside_a_slow_neighbour("spoiler", expect=1)
     assert "1 done, 1 failed" in said and "CUDA error: made up" in said
@@ -188,6 +192,7 @@ def test_the_neighbours_of_a_device_error_save_their_progress_and_are_not_blamed
     assert int(first) == 0 < int(second)
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_message_and_loses_nothing():
     sweep = tiny_sweep("eval.splits=train")
     cli("run", sweep)
@@ -202,6 +207,7 @@ def test_a_full_disk_gives_a_message_and_loses_nothing():
     assert cli("results", sweep) == finished and "1 done" in cli("run", *arguments)
 
 
+@pytest.mark.slow
 def test_cut_off_files_are_recovered_from():
     sweep = tiny_sweep("method=[ppo, exda]", "augmentation=crop", "steps=80", "eval.splits=train")
     cli("run", sweep, "--store", "calm")
@@ -215,6 +221,7 @@ def test_cut_off_files_are_recovered_from():
     assert [record["step"] for record in Store().stage(folder.name).metrics()] == [16, 32, 48, 64]
 
 
+@pytest.mark.slow
 def test_cleaning_keeps_all_that_results_and_unfinished_runs_need():
     sweep = tiny_sweep(
         "method=[ppo, exda]",

@@ -81,6 +81,7 @@ def test_convolution_after_a_relu(side):
     check("convolve", images(3, 32, side), conv(32, 32, 0), relu=True)
 
 
+@pytest.mark.slow
 def test_the_whole_network_agrees_with_the_plain_path(backend, monkeypatch):
     torch.manual_seed(0)
     plain, seen = impala(backend), frames(3, "pixels")

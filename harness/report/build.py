@@ -85,7 +85,7 @@ class Report:
             return self._write(scratch)
 
     def _write(self, out: Path) -> tuple[list[Table], list[Drawn]]:
-        pictured = [declaration for declaration in self.declarations if not declaration.is_table]
+        pictured = [number for number, one in enumerate(self.declarations) if not one.is_table]
         # Forked processes inherit the results, which would take longer to send than to draw.
         workers, context = min(len(os.sched_getaffinity(0)), 4), multiprocessing.get_context("fork")
         with ProcessPoolExecutor(workers, context, _adopt, (self,)) as pool:
@@ -120,5 +120,5 @@ def _adopt(report: Report) -> None:
     _report = report
 
 
-def _draw(declaration: Declaration, out: Path) -> Drawn:
-    return _report.draw(declaration, out)
+def _draw(number: int, out: Path) -> Drawn:
+    return _report.draw(_report.declarations[number], out)
