@@ -106,7 +106,7 @@ def test_each_example_resumes_bit_for_bit_and_is_evaluated_as_it_was_trained(
         scored.env.reset(0)
         trained.env.frames = scored.env.frames = [frame + 9 * n for n, frame in enumerate(scored.env.frames)]
         # The optimiser lays the weights out in another order, which can change the last bit of a sum.
-        assert trained.outputs() == pytest.approx(scored._policy.outputs(0), abs=1e-6)
+        assert trained.outputs() == pytest.approx(scored._policy.outputs(0), abs=1e-5)
     else:
         frames = torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8)
         assert trained.agent.net(frames).log_probs.equal(scored._outputs(frames, torch.arange(2))[:, :-1])

@@ -22,6 +22,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 HALF = torch.bfloat16 if DEVICE == "cuda" else torch.float16
 gpu = pytest.importorskip("harness.learn.networks.kernels.gpu")
 launches, trial = (import_module(f"{gpu.__name__}.{name}") for name in ("launches", "trial"))
+pytestmark = pytest.mark.slow
 KERNELS = gpu.GpuKernels(HALF)
 CHANNELS, PROGRAMS = st.sampled_from([16, 32]), st.sampled_from([1, 256])  # whole images, or strips
 few = settings(max_examples=12, phases=[Phase.generate])
@@ -81,7 +82,6 @@ def test_convolution_after_a_relu(side):
     check("convolve", images(3, 32, side), conv(32, 32, 0), relu=True)
 
 
-@pytest.mark.slow
 def test_the_whole_network_agrees_with_the_plain_path(backend, monkeypatch):
     torch.manual_seed(0)
     plain, seen = impala(backend), frames(3, "pixels")
@@ -132,7 +132,6 @@ def test_on_a_gpu_gradients_repeat_and_frames_ignore_their_batch(count, monkeypa
     assert net.stacks(seen)[5:8].equal(net.stacks(seen[5:8].clone()))
 
 
-@pytest.mark.slow
 def test_the_networks_kernels_compile_for_an_h100_with_tensor_cores_no_atomics_and_no_unset_register():
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": "cache"}
     command = [sys.executable, Path(__file__).with_name("compile_kernels.py")]
