@@ -30,7 +30,7 @@ gpu-check: .venv/installed
 	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 .venv/installed: pyproject.toml
-	test -x $(BIN)/python || { python=$$(scripts/find-python $(or $(PYTHON),python3 3.12 3.11 3.10)) && "$$python" -m venv .venv; }
+	test -x $(BIN)/python || scripts/make-venv $(or $(PYTHON),python3 3.12 3.11 3.10)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet torch==$(TORCH) --editable '.[dev]'
 	touch $@

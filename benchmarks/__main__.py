@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from benchmarks import cleanrl, engine, network, off_policy, procgen, profile, scale
+from benchmarks import cleanrl, disk_load, engine, network, off_policy, procgen, profile, scale
 from harness.errors import choose
 
 parser = argparse.ArgumentParser(
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "off-policy": off_policy.off_policy,
     "sac-learns": off_policy.sac_learns,
     "scale": scale.scale,
+    "disk-load": disk_load.disk_load,
     # These come last, since they raise this process's memory, which its children then report.
     "engine": engine.engine,
     "network": network.network,

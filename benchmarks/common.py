@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from harness.execute import runner
-from harness.execute.messages import usable_cores
+from harness.execute.machine import usable_cores
 from harness.execute.worker import reuse_freed_memory
 from harness.learn.agent import saved_agent
 from harness.learn.runtime.backend import Backend

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.procgen import SLOTS
 from harness.benchmarks.procgen import worlds
 from harness.benchmarks.procgen.simulator import ACTIONS, Procgen
-from harness.execute.messages import usable_cores
+from harness.execute.machine import usable_cores
 
 ENVIRONMENTS, SECONDS = 64, 1.0
 

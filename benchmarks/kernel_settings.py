@@ -15,7 +15,7 @@ import triton
 from torch import Tensor, nn
 from triton.backends.compiler import GPUTarget
 
-from harness.execute.messages import usable_cores
+from harness.execute.machine import usable_cores
 from harness.learn.networks.impala import ImpalaEncoder
 from harness.learn.networks.kernels.gpu import GpuKernels, launches
 from harness.learn.networks.kernels.gpu.launches import Setting

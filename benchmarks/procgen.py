@@ -6,7 +6,7 @@ import time
 
 from benchmarks.common import ON_GPU, learner_for, own_backend, steady_rate, trained
 from harness import METHODS
-from harness.execute.messages import usable_cores
+from harness.execute.machine import usable_cores
 from harness.execute.pool import slots_per_gpu
 from harness.learn.runtime.backend import Backend
 from harness.store import Store

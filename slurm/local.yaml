@@ -1,4 +1,4 @@
-# The one-node test cluster that slurm/test-cluster starts. It is found through SLURM_CONF.
+# The test cluster that slurm/test-cluster starts. It is found through SLURM_CONF.
 needs_slurm_conf: true
 partition: main
 gpus: 0

@@ -17,6 +17,15 @@ max_jobs: 16     # queued or running at a time, over all the sweeps of one store
 setup:
   # - module load gcc
 
-# Any other option of sbatch.
+# Any option of sbatch. It replaces the one above that asks for the same thing, and `false` leaves one out.
 sbatch:
   # exclude: node07
+  # mem-per-cpu: 2G
+  # gpus: 1
+  # mem: false
+
+# For containers: options of srun, a command that goes in front of Python, and that Python.
+srun:
+  # container-image: /images/harness.sqsh
+# wrapper: apptainer exec --nv /images/harness.sif
+# python: /opt/venv/bin/python

@@ -1,5 +1,4 @@
-# A check that the fast path learns as it should. A prototype on torch's own convolutions scored 4.1 at 2M
-# steps, 5.2 at 4M, 6.6 at 6M, 7.6 at 8M and 8.0 at 10M, with one seed.
+# A check that the fast path learns as it should. paper_tables/measured has the curves of two seeds.
 name: heist-learns
 grid:
   game: heist

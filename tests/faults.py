@@ -27,6 +27,9 @@ class Faulty(Method):
             raise KeyError("made up")
         if self.fault == "exit":
             sys.exit("given up")
+        if self.fault == "hang once" and not Path("hung").exists():
+            Path("hung").touch()
+            time.sleep(1000)
         if self.fault == "segfault":
             os.kill(os.getpid(), signal.SIGSEGV)
 

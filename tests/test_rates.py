@@ -57,8 +57,8 @@ def test_a_task_is_charged_its_share_of_the_device(store, monkeypatch):
     """The first runs alone for 20 s and beside the second for 40 s."""
     clock = SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr(pool, "time", clock)
-    connection = SimpleNamespace(recv=lambda: Greeting(1, 80 << 30, CARD))
-    worker = SimpleNamespace(tasks={}, send=lambda task: None, connection=connection)
+    connection = SimpleNamespace(poll=lambda _: True, recv=lambda: Greeting(1, 80 << 30, CARD))
+    worker = SimpleNamespace(tasks={}, is_dismissed=False, send=lambda task: None, connection=connection)
     monkeypatch.setattr(pool, "Worker", lambda *arguments: worker)
     machine = pool.Pool(store, 2, False)
     first, second = (

@@ -26,6 +26,7 @@ from harness.cli.common import (
     warn_of_unused,
 )
 from harness.errors import InputError
+from harness.execute.pool import MAX_TASKS_PER_GPU
 from harness.execute.status import STATES, Activity, RunStatus, Status, survey_status
 from harness.plan.summary import summarise
 from harness.plan.variations import unused_settings, varied_settings
@@ -41,11 +42,17 @@ MAX_LISTED = 40
 
 
 def plan(
-    sweep: SweepName, overrides: Overrides = None, store: StoreDir = DEFAULT_STORE, as_json: AsJson = False
+    sweep: SweepName,
+    overrides: Overrides = None,
+    store: StoreDir = DEFAULT_STORE,
+    as_json: AsJson = False,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Add the wall time on this many jobs of one GPU each.")
+    ] = None,
 ) -> None:
     """Show a sweep's runs, what they share, and the steps, hours and disk still needed."""
     loaded, runs = open_sweep(sweep, overrides)
-    plan, unused = summarise(runs, Store(store)), unused_settings(loaded, runs)
+    plan, unused = summarise(runs, Store(store), jobs, MAX_TASKS_PER_GPU), unused_settings(loaded, runs)
     if as_json:
         print(json.dumps({"name": loaded.name} | asdict(plan) | {"unused_settings": unused}, indent=2))
         return
@@ -62,10 +69,12 @@ def plan(
     for name, hours in plan.hours.items():
         source = ", at this store's rates" if name in plan.measured_devices else ""
         rows.append((f"Time on {name}", f"about {duration(3600 * hours)}{source}"))
+    for name, hours in plan.wall_hours.items():
+        rows.append((f"Wall time on {plural(jobs or 1, 'job')} of {name}", f"about {duration(3600 * hours)}"))
     rows.append(("Disk", f"about {size(plan.disk_bytes)} more"))
     show_grid([loaded.name, ""], rows, left=2)
     out.print(
-        "GPU times rest on a prototype's rates, and have not been measured with this code.", style="dim"
+        "The times on an H100 are rough figures, and have not been measured with this code.", style="dim"
     )
     warn_of_unused(unused)
     warn_if_shortened(loaded, runs)
@@ -88,6 +97,8 @@ def show_failures(found: Status, store: Store) -> None:
 def _show_jobs(activity: Activity) -> None:
     if activity.problem:
         err.print(f"warning: queued runs show as missing, because {activity.problem}")
+    if activity.stuck:
+        err.print(f"warning: {activity.why_stuck()}")
     states = Counter(
         f"pending ({job.reason})" if job.state == "PENDING" else job.state.lower()
         for jobs in activity.jobs.values()

@@ -83,7 +83,7 @@ def run(
     if profile is None:
         work_here(Order.of(loaded, runs, plain), opened, runs_per_device, report)
     else:
-        submit(opened, profile, what_is_left)
+        submit(opened, profile, loaded, what_is_left)
         if not wait:
             return
         wait_while(lambda activity: any(map(activity.covers, runs)), opened, report)

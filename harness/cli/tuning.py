@@ -77,7 +77,7 @@ def tune(
     if profile is None or search.is_finished(opened):
         work_here(order, opened, runs_per_device, report)
     else:
-        submit(opened, profile, lambda activity: None if is_live(activity) else order)
+        submit(opened, profile, loaded.sweep, lambda activity: None if is_live(activity) else order)
         if not wait:
             out.print("Run this command again to see the results.")
             return

@@ -8,6 +8,7 @@ import typer
 
 from harness.cli.common import DEFAULT_STORE, StoreDir, out, show_grid, size
 from harness.errors import InputError
+from harness.execute.slurm.profile import load_profile
 from harness.execute.status import Activity
 from harness.store import Store
 from harness.store.cleaning import Use, classify
@@ -52,27 +53,26 @@ def clean(
         return
     # States go before the replay buffers that they list, so an interrupted clean leaves nothing dangling.
     for stage, path, use in sorted(found, key=lambda item: item[1].suffix == ".chunk"):
-        if use in doomed:
-            with opened.stage(stage).claim() as claimed:
-                if claimed and use is Use.FINAL_STATES:
-                    _keep_weights_only(path)
-                if claimed:
-                    path.unlink()
+        if use in doomed and not opened.stage(stage).is_claimed():  # a claim needs room on the disk
+            if use is Use.FINAL_STATES:
+                _keep_weights_only(path)
+            path.unlink(missing_ok=True)
 
 
-def doctor(store: StoreDir = DEFAULT_STORE) -> None:
+def doctor(
+    store: StoreDir = DEFAULT_STORE,
+    slurm: Annotated[
+        str | None, typer.Option(metavar="PROFILE", help="Check a compute node, with one short job.")
+    ] = None,
+) -> None:
     """Check the installation, the GPU, the simulators, the store and Slurm."""
-    from harness.doctor import CHECKS, Absent
+    from harness.doctor import CHECKS, examine
+    from harness.doctor.on_slurm import examine_on_slurm
 
-    opened, broken = Store(store), False
-    for name, check in CHECKS.items():
-        try:
-            verdict, text, style = "ok", check(opened), "green"
-        except Absent as error:
-            verdict, text, style = "absent", str(error), "yellow"
-        except Exception as error:
-            hint = "; reinstall this package" if isinstance(error, ImportError) else ""
-            verdict, text, style, broken = "BROKEN", f"{error}{hint}", "red", True
-        out.print(f"{verdict:7}", style=style, end="")
+    opened, verdicts = Store(store), set()
+    findings = examine_on_slurm(opened, load_profile(slurm), out.print) if slurm else examine(CHECKS, opened)
+    for verdict, name, text in findings:
+        verdicts.add(verdict)
+        out.print(f"{verdict:7}", style={"ok": "green", "absent": "yellow"}.get(verdict, "red"), end="")
         out.print(f"{name:10} {text}")
-    raise typer.Exit(int(broken))
+    raise typer.Exit(int("BROKEN" in verdicts))

@@ -8,14 +8,15 @@ from typing import Annotated
 import typer
 
 from harness.cli.common import out
-from harness.errors import InputError
+from harness.errors import InputError, StageError
 from harness.execute.local import Order, run_here
-from harness.execute.slurm.launch import launch_on_slurm
+from harness.execute.slurm.launch import launch_on_slurm, outdated
 from harness.execute.slurm.profile import Profile, load_profile
 from harness.execute.status import Activity
 from harness.execute.supervisor import Supervisor
 from harness.report.table import plural
-from harness.store import Store, files
+from harness.store import Store, locks
+from harness.sweep.file import Sweep
 
 Slurm = Annotated[
     str | None, typer.Option(metavar="PROFILE", help="Submit to Slurm with this profile, and return.")
@@ -66,21 +67,33 @@ def work_here(order: Order, store: Store, runs_per_device: int | None, report: R
         raise typer.Exit(128 + supervisor.signal if supervisor.signal else 1)
 
 
-def submit(store: Store, profile: Profile, what_is_left: Callable[[Activity], Order | None]) -> None:
+def submit(
+    store: Store, profile: Profile, sweep: Sweep, what_is_left: Callable[[Activity], Order | None]
+) -> None:
     store.create()
-    with files.lock(store.root / "submitting", wait=True):  # so that two commands cannot both find it missing
-        activity = Activity.of(store).known()
+    with locks.lock(store.root / "submitting", wait=True):  # so that two commands cannot both find it missing
+        found = Activity.of(store).known()
+        replacing = outdated(found.launches, [str(sweep.path), *sweep.overrides], profile)
+        activity = found.without(replacing)
         if (order := what_is_left(activity)) is None:
+            if activity.stuck and what_is_left(activity.without(activity.stuck)):
+                raise StageError(activity.why_stuck())
             out.print("Nothing to submit: all of it is done or on its way.")
             return
-        launch, ids = launch_on_slurm(order, store, profile, activity.job_count)
+        launch, ids = launch_on_slurm(order, store, profile, activity.job_count, replacing)
     arrays = ", ".join(dict.fromkeys(name.partition("_")[0] for name in ids))
     out.print(f"Submitted {plural(len(ids), 'job')} ({arrays}). Their logs are in {launch.path / 'slurm'}.")
+    if replaced := found.job_count - activity.job_count:
+        out.print(f"They replace {plural(replaced, 'waiting job')} with another profile.")
+    if launch in (activity := Activity.of(store)).stuck:
+        raise StageError(activity.why_stuck())
 
 
 def wait_while(is_live: Callable[[Activity], bool], store: Store, report: Report) -> None:
     pause = 1.0
     with _progress(report) as tick:
         while (activity := Activity.of(store)).problem or is_live(activity):
+            if activity.stuck and not is_live(activity.without(activity.stuck)):
+                raise StageError(activity.why_stuck())
             tick()
             time.sleep(pause := min(pause * 1.05, 30))

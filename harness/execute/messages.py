@@ -1,15 +1,18 @@
-"""What a worker tells its supervisor, and what both know of the machine."""
+"""What a worker tells its supervisor."""
 
 import os
 from enum import Enum, auto
-from pathlib import Path
 from typing import NamedTuple
+
+STALL_SECONDS = float(os.environ.get("HARNESS_STALL_SECONDS", 30 * 60))
+PULSE_SECONDS = min(5, STALL_SECONDS / 10)
 
 
 class Greeting(NamedTuple):
     gpus: int  # on the whole machine
     memory: int  # of the worker's GPU
     device: str  # its label
+    problem: str | None = None  # why it cannot use its GPU
 
 
 class Outcome(Enum):
@@ -29,12 +32,5 @@ class Reply(NamedTuple):
     failed_speedup: str | None = None  # which spoilt the device, so that later workers leave it out
 
 
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0))
-    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))
-
-
-def usable_memory() -> int:
-    fields = dict(line.split(":") for line in Path("/proc/meminfo").read_text().splitlines())
-    available = int(fields["MemAvailable"].split()[0]) << 10
-    return min(available, int(os.environ.get("SLURM_MEM_PER_NODE", 0)) << 20 or available)
+class Pulse(NamedTuple):
+    active: list[str]  # the stages that have made progress since the last pulse

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ from harness.stages.runs import Stage
 from harness.store import Store, files
 
 CHECKPOINT_SECONDS = float(os.environ.get("HARNESS_CHECKPOINT_SECONDS", 60))
+PROGRESS_SECONDS = min(5, CHECKPOINT_SECONDS)
 CHECKPOINTS_KEPT = 2  # one to fall back on
 
 
@@ -57,6 +59,7 @@ class Runner:
         self.task, self.stage, self.store, self.backend = task, task.stage, store, backend
         self.folder = store.stage(task.stage.name)
         self._saved_at = self._seconds_to_save = 0.0
+        self._reported_at = -math.inf
         self.units_timed, self.seconds_timed, self._is_warm = 0, 0.0, False
 
     def run(self) -> None:
@@ -86,10 +89,7 @@ class Runner:
     def _missing(self) -> list[int]:
         if self.stage.is_evaluation:
             return sorted(self.task.positions - self.folder.scores().keys())
-        saved = self.folder.contents()
-        return sorted(
-            target for target in self.task.positions if not saved.has(target, target in self.task.states)
-        )
+        return self.task.unsaved(self.folder.contents())
 
     @contextmanager
     def _attempt(self, position: int) -> Iterator[Any]:
@@ -175,7 +175,11 @@ class Runner:
                     raise StageError(f"the {name} became {value} at {position:,}; try a lower learning rate")
             if metrics:
                 self.folder.add_metrics({"step": position, **metrics, "time": round(time.time(), 3)})
-            self.folder.report_progress(position, self._time(position - before, seconds), self.backend.label)
+            rate = self._time(position - before, seconds)
+            self.backend.active_threads.add(threading.get_ident())
+            if time.monotonic() > self._reported_at + PROGRESS_SECONDS:
+                self._reported_at = time.monotonic()
+                self.folder.report_progress(position, rate, self.backend.label)
 
             if position == target:
                 return

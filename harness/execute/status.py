@@ -1,5 +1,6 @@
 """The state of each run, from the store and the queue together."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -46,6 +47,28 @@ class Activity:
     @property
     def job_count(self) -> int:
         return sum(map(len, self.jobs.values()))
+
+    def without(self, launches: list[Launch]) -> "Activity":
+        """As if these had no waiting jobs and promised nothing."""
+        jobs = {
+            launch: [job for job in own if launch not in launches or job.state != "PENDING"]
+            for launch, own in self.jobs.items()
+        }
+        return Activity([launch for launch in self.launches if launch not in launches], jobs)
+
+    @property
+    def stuck(self) -> list[Launch]:
+        """The launches none of whose jobs can ever start."""
+        return [launch for launch, own in self.jobs.items() if all(job.can_never_start for job in own)]
+
+    def why_stuck(self) -> str:
+        reasons = sorted({job.reason for launch in self.stuck for job in self.jobs[launch]})
+        sources = sorted({shlex.join(launch.arguments) for launch in self.stuck})
+        return (
+            f"the jobs of {', '.join(sources)} can never start ({', '.join(reasons)}); "
+            f"{commands.NEVER_STARTS_HINT}. "
+            "The same command with a mended profile replaces them"
+        )
 
     @cached_property
     def _promised(self) -> dict[str, set[int]]:

@@ -12,7 +12,8 @@ from multiprocessing.connection import Connection
 import torch
 
 from harness.errors import InputError, StageError, describe
-from harness.execute.messages import Greeting, Outcome, Reply, usable_cores
+from harness.execute.machine import gpu_problem, usable_cores
+from harness.execute.messages import PULSE_SECONDS, Greeting, Outcome, Pulse, Reply
 from harness.execute.runner import Runner
 from harness.learn.runtime.backend import Backend, Interrupted
 from harness.learn.runtime.checkpoints import Unreadable
@@ -20,6 +21,7 @@ from harness.learn.runtime.graphs import collect_garbage
 from harness.learn.runtime.speedups import SpeedupFailed, is_device_error
 from harness.plan.tasks import Task
 from harness.store import Store, files
+from harness.store.locks import LostLock
 
 
 def _attempt(task: Task, store: Store, backend: Backend) -> Reply:
@@ -34,6 +36,8 @@ def _attempt(task: Task, store: Store, backend: Backend) -> Reply:
         except Interrupted:
             folder.log("stopped")
             return Reply(name, Outcome.STOPPED)
+        except LostLock:
+            return Reply(name, Outcome.ELSEWHERE)
         except (StageError, InputError) as error:
             folder.record_crash(str(error), final=not isinstance(error, Unreadable))
             return Reply(name, Outcome.CRASHED, str(error))
@@ -59,7 +63,10 @@ def reuse_freed_memory() -> None:
 
 def main() -> None:
     connection = Connection(int(sys.argv[1]))
-    store, number, plain, failed_speedups = connection.recv()
+    store, number, plain, failed_speedups, needs_gpu = connection.recv()
+    if problem := gpu_problem(needs_gpu, number):
+        connection.send(Greeting(0, 0, "", problem))
+        return
     reuse_freed_memory()
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     backend = Backend(f"cuda:{number}" if gpus else "cpu", max(1, usable_cores() // max(gpus, 1)), plain)
@@ -82,15 +89,23 @@ def main() -> None:
         with sending, suppress(OSError):
             connection.send(reply)
 
-    threads: list[threading.Thread] = []
+    threads: dict[str, threading.Thread] = {}
     with suppress(EOFError, OSError):  # the supervisor is gone
         memory = torch.cuda.get_device_properties(number).total_memory if gpus else 0
         connection.send(Greeting(gpus, memory, backend.label))
-        while task := connection.recv():
-            threads = [*filter(threading.Thread.is_alive, threads), threading.Thread(target=do, args=(task,))]
-            threads[-1].start()
+        while True:
+            if connection.poll(PULSE_SECONDS):
+                task = connection.recv()
+                threads[task.stage.name] = thread = threading.Thread(target=do, args=(task,))
+                thread.start()
+            threads = {name: thread for name, thread in threads.items() if thread.is_alive()}
+            active = [name for name, thread in threads.items() if thread.ident in backend.active_threads]
+            backend.active_threads.clear()
+            if active:
+                with sending:
+                    connection.send(Pulse(active))
     backend.stop()
-    for thread in threads:
+    for thread in threads.values():
         thread.join()
     if failed.is_set():
         gc.freeze()  # after a device error, freeing a learner's pinned memory would abort with a C++ trace

@@ -72,11 +72,11 @@ def build_agent(stage: Stage, store: Store, backend: Backend, spaces: Spaces) ->
 
 
 def _own_modules(agent: BaseMethod) -> nn.Module:
-    holder = nn.Module()
+    modules = nn.Module()
     for name, value in vars(agent).items():
         if isinstance(value, nn.Module | nn.Parameter):
-            setattr(holder, f"own_{name}", value)
-    return holder
+            setattr(modules, f"own_{name}", value)
+    return modules
 
 
 def trained_parameters(

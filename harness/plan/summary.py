@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from harness.benchmarks import GAMES
 from harness.plan import costs
 from harness.plan.rates import Estimator, measured_estimators
-from harness.plan.tasks import Survey
+from harness.plan.schedule import simulate
+from harness.plan.tasks import Survey, Task
 from harness.stages.runs import Run
 from harness.stages.specs import H100, TWO_CORES
 from harness.store import Store
@@ -32,6 +33,7 @@ class Summary:
     distillation_updates: int
     disk_bytes: int
     hours: dict[str, float]
+    wall_hours: dict[str, float]  # on the number of jobs that was asked for, by the kind of GPU
     measured_devices: list[str]  # those of `hours` whose rates this store has measured
     benchmarks: dict[str, BenchmarkSummary]
 
@@ -40,7 +42,13 @@ def _steps_alone(run: Run) -> int:
     return sum(segment.spec.env_steps(segment.end - segment.begin) for segment in run.segments)
 
 
-def summarise(runs: list[Run], store: Store) -> Summary:
+def _wall_hours(tasks: list[Task], estimator: Estimator, jobs: int, runs_per_gpu: int) -> float:
+    """The runs that share a GPU each get an equal part of it."""
+    seconds = {task: runs_per_gpu * estimator.seconds([task]) for task in tasks}
+    return simulate(tasks, seconds.__getitem__, jobs * runs_per_gpu).wall / 3600
+
+
+def summarise(runs: list[Run], store: Store, jobs: int | None = None, runs_per_gpu: int = 1) -> Summary:
     survey = Survey(runs, store)
     training = {task.stage: task for task in survey.tasks if not task.stage.is_evaluation}
     users: Counter[object] = Counter()
@@ -65,6 +73,11 @@ def summarise(runs: list[Run], store: Store) -> Summary:
         distillation_updates=sum(task.amount for stage, task in training.items() if stage.training.distils),
         disk_bytes=round(sum(map(costs.disk_bytes, survey.tasks))),
         hours={name: estimator.seconds(survey.tasks) / 3600 for name, estimator in estimators.items()},
+        wall_hours={
+            name: _wall_hours(survey.tasks, estimator, jobs, runs_per_gpu)
+            for name, estimator in estimators.items()
+            if jobs and estimator.reference.has_gpu
+        },
         measured_devices=list(measured),
         benchmarks=benchmarks,
     )

@@ -28,11 +28,12 @@ class Task:
     def reads_whole_state(self) -> bool:
         return not self.stage.is_evaluation and self.stage.training.reads_parents_state
 
-    def is_ready(self, store: Store) -> bool:
-        if not self.inputs:
-            return True
-        saved = store.stage(self.stage.source.name).contents()
-        return all(saved.has(position, self.reads_whole_state) for position in self.inputs)
+    def has_inputs(self, parents: Contents) -> bool:
+        return all(parents.has(position, self.reads_whole_state) for position in self.inputs)
+
+    def unsaved(self, saved: Contents) -> list[int]:
+        """The positions that a training stage has yet to save."""
+        return sorted(target for target in self.positions if not saved.has(target, target in self.states))
 
     @property
     def env_steps(self) -> int:

@@ -1,20 +1,14 @@
-"""Writes and locks that are safe on a shared disk."""
+"""Reads and writes that are safe on a shared disk."""
 
 import errno
-import fcntl
 import json
 import os
-import struct
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# Open-file-description locks end with their process, are honoured across the nodes of NFS, Lustre and
-# GPFS, and tell threads apart. The fields are: type, whence, start, length (0 for all) and pid.
-_FLOCK = struct.Struct("hhqqi4x")
-_WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+from harness.store import locks
 
 
 def is_disk_full(error: BaseException) -> bool:
@@ -30,6 +24,7 @@ def write_bytes(path: Path, data: bytes | memoryview, durable: bool = True) -> N
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+        locks.confirm(path.parent, renew=durable)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -59,6 +54,7 @@ def read_record(path: Path | str, **kinds: Any) -> dict[str, Any] | None:
 
 def append_lines(path: Path, values: Iterable[Any]) -> None:
     """Add JSON lines. After a half-written line it starts a new one, so that the two never fuse."""
+    locks.confirm(path.parent)
     with path.open("a+b") as file:
         torn = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
         file.write(b"\n" * torn + "".join(f"{json.dumps(value)}\n" for value in values).encode())
@@ -71,32 +67,3 @@ def read_lines(path: Path) -> Iterator[Any]:
             yield json.loads(line)
         except ValueError:
             continue
-
-
-@contextmanager
-def lock(path: Path, wait: bool = False) -> Iterator[bool]:
-    """Hold a lock for the length of the block. Yields False if somebody else has it."""
-    with path.open("ab") as file:
-        try:
-            fcntl.fcntl(file, fcntl.F_OFD_SETLKW if wait else fcntl.F_OFD_SETLK, _WHOLE_FILE)
-            held = True
-        except (BlockingIOError, PermissionError):
-            held = False
-        yield held
-
-
-def is_locked(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            holder = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _WHOLE_FILE)
-    except FileNotFoundError:
-        return False
-    return bool(_FLOCK.unpack(holder)[0] != fcntl.F_UNLCK)
-
-
-def locks_are_local(path: Path) -> bool:
-    """Whether `path` is on a network disk that is mounted so that other nodes do not see its locks."""
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    above = [mount for mount in reversed(mounts) if path.is_relative_to(mount[1])]
-    options = max(above, key=lambda mount: len(mount[1]))[3].split(",")
-    return not {"nolock", "localflock", "noflock", "local_lock=all", "local_lock=posix"}.isdisjoint(options)

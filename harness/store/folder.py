@@ -1,4 +1,4 @@
-"""The files of one stage. Only the holder of its lock writes here."""
+"""The files of one stage. Only the process that has its lock writes here."""
 
 import math
 import os
@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from harness.store import files
+from harness.store import files, locks
 
 MAX_ATTEMPTS = 3
 
@@ -55,10 +55,10 @@ class StageFolder:
 
     def claim(self) -> AbstractContextManager[bool]:
         self.path.mkdir(exist_ok=True)
-        return files.lock(self.path / "lock")
+        return locks.lock(self.path / "lock")
 
     def is_claimed(self) -> bool:
-        return files.is_locked(self.path / "lock")
+        return locks.is_locked(self.path / "lock")
 
     def file(self, kind: str, position: int) -> Path:
         return self.path / f"{kind}-{position:012d}.pt"
@@ -129,6 +129,7 @@ class StageFolder:
         self.remove(["failure.json"])
 
     def remove(self, patterns: Iterable[str]) -> None:
+        locks.confirm(self.path)
         for pattern in patterns:
             for path in self.path.glob(pattern):
                 path.unlink(missing_ok=True)

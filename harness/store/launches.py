@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, choose
-from harness.store import files
+from harness.store import files, locks
 from harness.store.root import Store
 
 
@@ -41,10 +41,10 @@ class Launch:
 
     def hold(self) -> AbstractContextManager[bool]:
         """Held for as long as a local launch works, or a cluster launch is being submitted."""
-        return files.lock(self.path / "lock")
+        return locks.lock(self.path / "lock")
 
     def is_held(self) -> bool:
-        return files.is_locked(self.path / "lock")
+        return locks.is_locked(self.path / "lock")
 
     def end(self, how: str, cause: str = "") -> None:
         """`how` is finished, cancelled or crashed."""
@@ -53,6 +53,14 @@ class Launch:
     @property
     def ending(self) -> dict[str, str] | None:
         return files.read_record(self.path / "ended.json", how=str)
+
+    def replace(self) -> None:
+        """A later launch has another profile. This one's running jobs go on, but submit no more."""
+        (self.path / "replaced").touch()
+
+    @property
+    def is_replaced(self) -> bool:
+        return (self.path / "replaced").exists()
 
     def add_runs(self, records: Iterable[dict[str, Any]]) -> None:
         files.append_lines(self.path / "runs.jsonl", records)

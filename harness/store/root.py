@@ -16,6 +16,7 @@ class Store:
     def __init__(self, root: str | Path = "runs") -> None:
         self.root = Path(root).expanduser().resolve()
         self._stages = str(self.root / "stages")
+        self.looks = 0  # how often a stage's folder was asked for, which measures the load on the disk
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"the store must be a folder, and {root} is a file")
         if (marker := self.root / "store.json").exists():
@@ -41,6 +42,7 @@ class Store:
         return self
 
     def stage(self, name: str) -> StageFolder:
+        self.looks += 1
         return StageFolder(f"{self._stages}/{name}")
 
     def stage_names(self) -> set[str]:

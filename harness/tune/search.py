@@ -11,7 +11,7 @@ from harness.errors import InputError, StageError
 from harness.plan.tasks import Survey, Task
 from harness.settings.values import Share
 from harness.stages.runs import Run
-from harness.store import Store, files
+from harness.store import Store, files, locks
 from harness.tune import sampling
 from harness.tune.file import Study
 from harness.tune.objective import Objective
@@ -67,7 +67,7 @@ class Search:
     def tasks(self, store: Store) -> list[Task]:
         folder = self.folder(store)
         folder.mkdir(parents=True, exist_ok=True)
-        with files.lock(folder / "lock", wait=True):
+        with locks.lock(folder / "lock", wait=True):
             trials = self.trials(store)
             self._revalue(trials, store)
             while True:  # a trial whose runs exist already ends at once, and makes room for another

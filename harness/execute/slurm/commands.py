@@ -1,19 +1,26 @@
 """Calls to Slurm. Jobs are found by name, so none is lost if a submission is cut short."""
 
 import os
+import re
 import subprocess
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.store.launches import Launch
 
-# Slurm's own settings for its clients stay; what describes an allocation must not leak into new jobs.
-_PREFIXES = ("SLURM_", "SLURMD_", "SRUN_", "SUBMITIT_")
-_OF_A_JOB = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "MUJOCO_EGL_DEVICE_ID")
-_KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+# What describes an allocation must not leak into new jobs, but the settings of Slurm's clients stay.
+# The job script hands these patterns to grep.
+OF_AN_ALLOCATION = (
+    "^((SLURM|SLURMD|SRUN|SUBMITIT)_.*|CUDA_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|MUJOCO_EGL_DEVICE_ID)$"
+)
+OF_THE_CLIENT = "^SLURM_(CONF|CONF_SERVER|CLUSTERS|JWT)$"
+NEVER_STARTS_HINT = "compare the profile's time, cores and memory with the site's limits"
+_NEVER_STARTS = re.compile(
+    r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|InvalidQOS|(Account|QOS)NotAllowed"
+    r"|DependencyNeverSatisfied|(Assoc|QOS)Max\w*Per(Job|Node)\w*|Max(Cpu|Mem)PerLimit|QOSMin\w+"
+)
 
 
 class SlurmError(InputError):
@@ -23,47 +30,66 @@ class SlurmError(InputError):
 class Job(NamedTuple):
     id: str
     state: str
+    partitions: str
     reason: str
 
+    @property
+    def can_never_start(self) -> bool:
+        """Of a job that may run in several partitions, the reason describes only one."""
+        return (
+            self.state == "PENDING"
+            and "," not in self.partitions
+            and bool(_NEVER_STARTS.fullmatch(self.reason))
+        )
 
-@contextmanager
-def outside_the_allocation() -> Iterator[None]:
-    names = [name for name in os.environ if name.startswith(_PREFIXES) or name in _OF_A_JOB]
-    hidden = {name: os.environ.pop(name) for name in names if name not in _KEPT}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)
+
+def outside_the_allocation() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if re.match(OF_THE_CLIENT, name) or not re.match(OF_AN_ALLOCATION, name)
+    }
 
 
-def call(*command: str, conf: str | None = None) -> str:
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+def call(*command: str, conf: str | None = None, env: Mapping[str, str] = os.environ) -> str:
+    env = {name: value for name, value in env.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
     env |= {"SLURM_CONF": conf} if conf else {}
     try:
         result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
-    except (FileNotFoundError, subprocess.TimeoutExpired) as error:
-        raise SlurmError(f"{command[0]} is not available here ({type(error).__name__})") from None
+    except FileNotFoundError:
+        raise SlurmError(f"{command[0]} is not on PATH; run this on a login node") from None
+    except subprocess.TimeoutExpired:
+        raise SlurmError(f"{command[0]} timed out") from None
     if result.returncode:
-        raise SlurmError(f"{command[0]} failed: {result.stderr.strip()}")
+        said = (line.removeprefix(f"{command[0]}: error: ") for line in result.stderr.strip().splitlines())
+        raise SlurmError(f"{command[0]} failed: {'; '.join(said)}")
     return result.stdout
+
+
+def cluster_flags(clusters: str | None) -> list[str]:
+    return [f"--clusters={clusters}"] if clusters else []
 
 
 def queue(launches: Iterable[Launch]) -> dict[Launch, list[Job]]:
     """The jobs that each launch has waiting or running: one call for each cluster."""
-    clusters: dict[str | None, dict[str, Launch]] = {}
+    sites: dict[tuple[str | None, str | None], dict[str, Launch]] = {}
     for launch in launches:
         if "profile" in (record := launch.record):
-            clusters.setdefault(record["slurm_conf"], {})[launch.job_name] = launch
+            sites.setdefault((record["slurm_conf"], record.get("clusters")), {})[launch.job_name] = launch
     jobs: dict[Launch, list[Job]] = {}
-    for conf, named in clusters.items():
+    for (conf, clusters), named in sites.items():
         if conf and not Path(conf).is_file():
             continue  # that cluster is gone, and a client without its file would search DNS for another
-        options = ["--noheader", "--array", "--all", "--format=%j|%i|%T|%r", f"--name={','.join(named)}"]
-        for line in call("squeue", *options, conf=conf).splitlines():
-            name, *fields = line.split("|", 3)
-            jobs.setdefault(named[name], []).append(Job(*fields))
+        options = ["--noheader", "--array", "--all", "--format=%j|%i|%T|%P|%r", f"--name={','.join(named)}"]
+        for line in call("squeue", *options, *cluster_flags(clusters), conf=conf).splitlines():
+            name, *fields = line.split("|", 4)
+            if name in named:  # and not the heading of a cluster
+                jobs.setdefault(named[name], []).append(Job(*fields))
     return jobs
 
 
 def cancel(launch: Launch, *filters: str) -> None:
-    call("scancel", f"--name={launch.job_name}", *filters, conf=launch.record["slurm_conf"])
+    record = launch.record
+    for cluster in (record.get("clusters") or "").split(","):  # scancel takes one at a time
+        flags = (f"--name={launch.job_name}", *filters, *cluster_flags(cluster))
+        call("scancel", *flags, conf=record["slurm_conf"])

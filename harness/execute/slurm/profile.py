@@ -3,10 +3,11 @@
 import math
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from harness import shipped
 from harness.errors import InputError
@@ -42,6 +43,34 @@ def _parse_memory(value: object) -> str:
 
 Word = Annotated[str, Field(pattern=r"^[^\n\r]*$")]  # each goes on one line of the job script
 Option = Annotated[str, Field(pattern=r"^[a-z][\w-]*$")]
+Options = Annotated[dict[Option, Word | None], BeforeValidator(lambda value: value or {})]
+
+# Options of sbatch that ask for the same thing. A site's own replaces ours from the same family.
+_GPUS = {"gres", "gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket"}
+_FAMILIES = (
+    _GPUS,
+    {"mem", "mem-per-cpu", "mem-per-gpu"},
+    {"cpus-per-task", "cpus-per-gpu"},
+    {"ntasks", "ntasks-per-node", "ntasks-per-gpu"},
+    {"requeue", "no-requeue"},
+    {"clusters", "cluster"},
+)
+# sbatch's variables are named after its options, but for these.
+_OPTION_OF_VARIABLE = {"timelimit": "time", "mem-per-node": "mem", "array-inx": "array"}
+_RESERVED = ("job-name", "array", "wait")  # jobs are found by their name, and submitted in arrays
+
+
+def _family(option: str) -> set[str]:
+    return next((family for family in _FAMILIES if option in family), {option})
+
+
+def _flags(options: dict[str, str | None]) -> dict[str, str | bool]:
+    """An option with no value is a plain flag, and `false` leaves it out."""
+    words = {"true": True, "false": False}
+    return {
+        name.replace("_", "-"): True if value is None else words.get(value.lower(), value)
+        for name, value in options.items()
+    }
 
 
 class Profile(BaseModel):
@@ -59,8 +88,18 @@ class Profile(BaseModel):
     setup: Annotated[list[str], BeforeValidator(as_list)] = []
     max_jobs: Annotated[Count, Field(le=10_000)] = 16
     runs_per_gpu: Count | None = None
-    sbatch: Annotated[dict[Option, Word | None], BeforeValidator(lambda v: v or {})] = {}
+    sbatch: Options = {}
+    srun: Options = {}
+    wrapper: Word | None = None
+    python: Word | None = None
     needs_slurm_conf: bool = False
+
+    @field_validator("sbatch")
+    @classmethod
+    def _spares_our_options(cls, options: dict[str, str | None]) -> dict[str, str | None]:
+        if taken := [name for name in _flags(options) if name in _RESERVED]:
+            raise ValueError(f"the harness needs {taken[0]} for itself; leave it out")
+        return options
 
     @property
     def slots(self) -> int:
@@ -69,21 +108,54 @@ class Profile(BaseModel):
             return self.runs_per_gpu * max(self.gpus, 1)
         return self.gpus * slots_per_gpu(self.cpus, self.gpus) if self.gpus else self.cpus
 
-    def parameters(self) -> dict[str, Any]:
-        """As submitit takes them."""
-        gres = ":".join(filter(None, ("gpu", self.gpu_type, str(self.gpus)))) if self.gpus else None
-        return {
+    def sbatch_options(self) -> dict[str, str | bool]:
+        """Ours and the site's. One that is False is left out of the script."""
+        site = _flags(self.sbatch)
+        minutes = self.time
+        with suppress(ValueError):
+            minutes = parse_minutes(site.get("time"))
+        ours: dict[str, Any] = {
             **self.model_dump(include={"partition", "account", "qos", "constraint", "time"}),
-            "gres": gres,
-            "cpus_per_task": self.cpus,
+            "gres": ":".join(filter(None, ("gpu", self.gpu_type, str(self.gpus)))) if self.gpus else None,
+            "cpus-per-task": self.cpus,
             "mem": self.memory,
-            "ntasks_per_node": 1,
-            "signal_delay_s": min(120, self.time * 10),
-            "array_parallelism": self.max_jobs,
-            "srun_args": [f"--cpus-per-task={self.cpus}"],  # srun does not inherit it from Slurm 22.05 on
-            "stderr_to_stdout": True,
-            "wckey": None,
+            "ntasks-per-node": 1,
+            "signal": f"USR2@{min(120, minutes * 10)}",
+            "requeue": True,
         }
+        replaced = {option for name, value in site.items() if value for option in _family(name)}
+        return {
+            name: False if name in replaced else value if value is True else str(value)
+            for name, value in ours.items()
+            if value is not None
+        } | site
+
+    def srun_flags(self) -> list[str]:
+        # srun does not inherit the cores from Slurm 22.05 on.
+        options = {"cpus-per-task": self.sbatch_options()["cpus-per-task"]} | _flags(self.srun)
+        return [f"--{name}" + f"={value}" * (value is not True) for name, value in options.items() if value]
+
+    @property
+    def wants_gpu(self) -> bool:
+        asked = (
+            f"{name}={value}" for name, value in self.sbatch_options().items() if name in _GPUS and value
+        )
+        return self.gpus > 0 or any("gpu" in option for option in asked)
+
+    def overrules(self, variable: str) -> bool:
+        """Whether an environment variable would beat this profile, and so must be kept from sbatch."""
+        option = variable.removeprefix("SBATCH_").lower().replace("_", "-")
+        decided = {*self.sbatch_options(), *_RESERVED, "gres", "output", "error", "open-mode"}
+        return variable.startswith("SBATCH_") and bool(
+            _family(_OPTION_OF_VARIABLE.get(option, option)) & decided
+        )
+
+    @property
+    def clusters(self) -> str | None:
+        """Where the jobs go, if that is not the local cluster."""
+        options = self.sbatch_options()
+        exported = os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS")
+        return str(options.get("clusters", options.get("cluster", exported)) or "") or None
 
 
 def load_profile(name: str | Path) -> Profile:

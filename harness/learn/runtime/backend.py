@@ -39,6 +39,7 @@ class Backend:
         self.speedups = speedups.available(self.device) if self.on_gpu and not plain else frozenset()
         self.dtype = torch.bfloat16 if not plain and self._has_bfloat16() else torch.float32
         self._stops_asked = [math.inf]  # times, in a list that copies made by `without` share
+        self.active_threads: set[int] = set()  # those that have done some work since this was last emptied
         self._idle_streams: list[torch.cuda.Stream] = []
         self._urgent_streams: dict[torch.cuda.Stream, torch.cuda.Stream] = {}
         self._choosing_stream = threading.Lock()
@@ -91,6 +92,8 @@ class Backend:
         return min(self._stops_asked) < math.inf
 
     def check(self) -> None:
+        """Long work calls this often: it shows that the work goes on, and ends it after a stop."""
+        self.active_threads.add(threading.get_ident())
         if time.monotonic() > min(self._stops_asked) + GRACE_SECONDS:
             raise Interrupted
 
@@ -177,6 +180,7 @@ class Backend:
 
         if self.on_gpu or size is None or len(tensors[0]) <= size:
             return [run(*tensors)]
+        self.check()
         count = -(-len(tensors[0]) // size)
         return self._pool.map(run, *(tensor.tensor_split(count) for tensor in tensors))
 

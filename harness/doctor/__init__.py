@@ -5,12 +5,13 @@ import shutil
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from harness.errors import StageError
+from harness.execute.machine import gpu_problem
 from harness.execute.slurm import commands
-from harness.store import Store, files
+from harness.store import Store, locks
 
 
 class Absent(Exception):
@@ -27,14 +28,15 @@ def _gpu(store: Store) -> str:
     import torch
 
     if not torch.cuda.is_available():
-        if torch.version.cuda is None and shutil.which("nvidia-smi"):
-            raise Absent("this torch is a CPU build; reinstall it with CUDA to use the GPU")
+        if problem := gpu_problem():
+            raise StageError(problem)
         raise Absent("none is visible, so training uses the CPU; on a login node that is expected")
     if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):  # as Triton looks
         raise StageError("compiling for the GPU needs a C compiler: install gcc, or run with --plain")
     if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").is_file():
         raise StageError("compiling for the GPU needs Python.h: install python3-dev, or run with --plain")
-    torch.ones(1, device="cuda").sum().item()
+    if problem := gpu_problem():
+        raise StageError(problem)
     return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
 
 
@@ -62,9 +64,9 @@ def _atari(store: Store) -> str:
 
 def _store(store: Store) -> str:
     folder = next(path for path in (store.root, *store.root.parents) if path.exists())
-    with tempfile.NamedTemporaryFile(dir=folder) as file, files.lock(Path(file.name)):
-        if not files.is_locked(Path(file.name)) or files.locks_are_local(folder):
-            raise StageError(f"locks on {folder} do not reach other nodes; put the store on another disk")
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, locks.lock(Path(scratch, "lock")):
+        if not locks.is_locked(Path(scratch, "lock")):
+            raise StageError(f"locks do not work in {folder}; put the store on another disk")
     return f"{shutil.disk_usage(folder).free / 1e9:.0f} GB free at {folder}, and locks work"
 
 
@@ -93,3 +95,14 @@ CHECKS: dict[str, Callable[[Store], str]] = {
     "Slurm": _slurm,
     "LaTeX": _latex,
 }
+
+
+def examine(checks: Mapping[str, Callable[[Store], str]], store: Store) -> Iterator[tuple[str, str, str]]:
+    """Each check's verdict, name and finding."""
+    for name, check in checks.items():
+        try:
+            yield "ok", name, check(store)
+        except Absent as error:
+            yield "absent", name, str(error)
+        except Exception as error:
+            yield "BROKEN", name, f"{error}{'; reinstall this package' * isinstance(error, ImportError)}"
