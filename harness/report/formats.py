@@ -11,7 +11,8 @@ from harness.report.rows import as_text
 from harness.report.table import Cell, Table
 
 MAX_FLOAT_LINES = 45  # a longer table breaks across pages
-MAX_CHARACTERS = 125  # in a line of a table, roughly
+# Roughly, the characters that fit a line of a table, and that stay legible when a float is shrunk to it.
+LINE_CHARACTERS, SHRUNK_CHARACTERS = 90, 125
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -98,7 +99,10 @@ def _column_groups(table: Table) -> list[range]:
     labels = sum(
         2 + max(map(len, column)) for column in zip(table.label_heads, *table.shown_labels(), strict=True)
     )
-    blocks = 1 if table.prose else math.ceil(sum(widths) / max(MAX_CHARACTERS - labels, 60))
+    limit = SHRUNK_CHARACTERS if len(table.lines) <= MAX_FLOAT_LINES else LINE_CHARACTERS
+    if table.prose or labels + sum(widths) <= limit:
+        return [range(len(widths))]
+    blocks = math.ceil(len(widths) / max(1, max(LINE_CHARACTERS - labels, 40) // max(widths)))
     size = math.ceil(len(widths) / blocks)
     return [range(start, min(start + size, len(widths))) for start in range(0, len(widths), size)]
 
