@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from benchmarks import cleanrl, disk_load, engine, network, off_policy, procgen, profile, scale
+from benchmarks import cleanrl, disk_load, engine, network, off_policy, procgen, profile, scale, sharing
 from harness.errors import choose
 
 parser = argparse.ArgumentParser(
@@ -26,6 +26,8 @@ BENCHMARKS = {
     "off-policy": off_policy.off_policy,
     "sac-learns": off_policy.sac_learns,
     "scale": scale.scale,
+    "sharing": sharing.sharing,
+    "sharing-large": partial(sharing.sharing, "seed=0..49"),
     "disk-load": disk_load.disk_load,
     # These come last, since they raise this process's memory, which its children then report.
     "engine": engine.engine,

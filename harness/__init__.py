@@ -7,8 +7,8 @@ from typing import Any
 _EXPORTS = {
     name: f"harness.{module}"
     for module, names in {
-        "api": "curves results run",
-        "benchmarks.procgen.vector": "make_env",
+        "api": "curves load_agent metrics results run",
+        "benchmarks": "make_env",
         "errors": "InputError",
         "learn.augment.applying": "augmentation",
         "learn.dqn.methods": "DqnMethod",

@@ -6,17 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.benchmarks.base import require_whole
 from harness.execute.local import Order, run_here
 from harness.execute.status import survey_status
 from harness.execute.supervisor import Supervisor
 from harness.plan.runs import plan_runs
 from harness.plan.variations import unused_settings
-from harness.report import rows
+from harness.report import rows, training_log
 from harness.store import Store
+from harness.store.launches import find_run
 from harness.sweep.file import Sweep, load_sweep
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from harness.execute.trained import Agent
 
 Source = Sweep | str | Path
 
@@ -57,3 +61,23 @@ def results(sweep: Source, store: str | Path = "runs", overrides: Iterable[str] 
 def curves(sweep: Source, store: str | Path = "runs", overrides: Iterable[str] = ()) -> "pd.DataFrame":
     """One row for each point of each curve that the sweep asks for."""
     return _frame(_sweep(sweep, overrides), store, curves=True)
+
+
+def metrics(
+    sweep: Source, store: str | Path = "runs", overrides: Iterable[str] = (), points: int | None = None
+) -> "pd.DataFrame":
+    """One row for each record of each run's training log, or for about `points` of each stage's."""
+    if points is not None:
+        require_whole(2, points=points)
+    return training_log.as_frame(plan_runs(_sweep(sweep, overrides)), Store(store).existing(), points)
+
+
+def load_agent(run: str, store: str | Path = "runs", step: int | None = None, seed: int = 0) -> "Agent":
+    """The agent that was evaluated at a run's end, or the one after `step` steps. `seed` decides its draws.
+
+    `run` is a run's name, or a unique part of it.
+    """
+    from harness.execute import trained
+
+    opened = Store(store).existing()
+    return trained.load(find_run(opened, run), opened, step, seed)

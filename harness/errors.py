@@ -39,6 +39,9 @@ def choose(
     raise InputError(f"unknown {what} '{text}'{hint}{listing}")
 
 
-def describe(error: BaseException) -> str:
-    """An unexpected error in one line."""
-    return f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+def describe(error: BaseException, brief: bool = False) -> str:
+    """An unexpected error, up to 2,000 characters. A brief one stops at the first line that has an ending."""
+    text = f"{type(error).__name__}: {error}".strip()
+    if brief:
+        text = re.sub(r":\s*\n\s*", ": ", text).partition("\n")[0]
+    return text if len(text) <= 2000 else f"{text[:1000]} […] {text[-1000:]}"

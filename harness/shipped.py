@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.errors import InputError, choose
 
+VERSION = "0.1.0"
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the three folders inside the package; a checkout has them beside it.
 ROOT = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent

@@ -19,7 +19,8 @@ PINNED = json.loads((ROOT / "tests" / "data" / "stage-names.json").read_text())
 @pytest.mark.parametrize("name", PINNED)
 def test_the_shipped_sweeps_keep_their_stages_names(name):
     """The digests are those of release 0.1. If one changes, users' finished runs no longer count as done."""
-    records = json.dumps([run.record() for run in plan_runs(load_sweep(name))])
+    keys = "name", "stages", "finals", "curves"
+    records = json.dumps([{key: run.record()[key] for key in keys} for run in plan_runs(load_sweep(name))])
     assert hashlib.sha256(records.encode()).hexdigest()[:16] == PINNED[name]
 
 

@@ -8,7 +8,7 @@ from scripts.record_settings import wanted_files
 
 LAYERS = (
     *("errors", "lazy", "shipped", "store", "settings", "stages", "benchmarks", "learn", "sweep", "plan"),
-    *("execute", "report", "tune", "api", "doctor", "cli", "__main__"),
+    *("execute", "report", "share", "tune", "api", "doctor", "cli", "__main__"),
 )
 
 

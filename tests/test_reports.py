@@ -172,6 +172,7 @@ def in_a_browser(path):
         const broken = [...document.images].filter(image => !image.naturalWidth).length;
         const images = document.images.length;
         const seen = {title: document.title, text: before, clicked: cell.innerText, images, broken};
+        seen.charts = [...document.querySelectorAll("#charts svg")].map(chart => chart.ariaLabel);
         document.body.textContent = "SEEN" + encodeURIComponent(JSON.stringify(seen)) + "SEEN";
     }</script>"""
     Path("elsewhere.html").write_text(Path(path).read_text() + probe)
@@ -232,6 +233,7 @@ def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure()
     assert "Overfull" not in compile_latex("report")
     page = in_a_browser("report/index.html")
     assert (page["images"], page["broken"]) == (26, 0) and "-ppo-s0-" in page["clicked"]
+    assert {"entropy", "approx_kl"} <= set(page["charts"])
     assert page["text"].count("Shortened runs") >= 27 + 18 and "-ppo-s0-" not in page["text"]
 
 

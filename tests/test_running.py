@@ -135,8 +135,12 @@ def test_stopping_keeps_progress(how):
     if how == "cancel":
         now = status(sweep)
         assert (now["running"], now["queued"]) == (1, 1) and now["seconds_left"] > 0
+        [active] = now["active"].values()
+        assert active["step"] > 0 and active["per_second"] > 0 and " of 480, " in cli("status", sweep)
+        watcher = start("status", sweep, "--watch")
         assert "under way" in cli("clean", "--delete", expect=2)
-        assert "Cancelled" in cli("cancel", sweep)
+        assert watcher.poll() is None and "Cancelled" in cli("cancel", sweep)
+        assert "2 missing" in watcher.communicate()[0]
     else:
         os.killpg(process.pid, signal.SIGINT)
     out, err = process.communicate()
@@ -245,7 +249,9 @@ def test_cleaning_keeps_all_that_results_and_unfinished_runs_need():
         stray.touch()
     assert "Nothing was deleted" in cli("clean") and kept() == before
     cli("clean", "--delete")
-    assert kept() == ["state 002", "state 032", "state 128", "state 160"] != before
+    assert (
+        kept() == ["state 002", "state 032", "state 128", "state 160", "weights 002", "weights 160"] != before
+    )
     assert json.loads(cli("plan", sweep, "--json", "method=drac", "start.steps=20%"))["env_steps"] == 128
     cli("clean", "--delete", "--states")
     assert kept() == ["weights 002", "weights 128", "weights 160"] and all(map(Path.exists, strays))

@@ -2,8 +2,10 @@
 
 import pkgutil
 from importlib import import_module
+from typing import Any
 
 from harness.benchmarks.base import Benchmark
+from harness.errors import choose
 
 _FOLDERS = (module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
 BENCHMARKS: dict[str, Benchmark] = {name: import_module(f"{__name__}.{name}").BENCHMARK for name in _FOLDERS}
@@ -15,3 +17,9 @@ SPLITS = (*dict.fromkeys(split for benchmark in BENCHMARKS.values() for split in
 def is_shortened(game: str, steps: int) -> bool:
     """Whether a budget is below the smallest at which the game's benchmark is published."""
     return steps < GAMES[game].shortest_published_steps
+
+
+def make_env(game: str, *arguments: Any, **options: Any) -> Any:
+    """A game as a Gymnasium vector environment. docs/environments.md has each benchmark's options."""
+    game = choose(game, GAMES, "game")
+    return GAMES[game].make_env(game, *arguments, **options)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from numbers import Integral
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from harness.errors import InputError
 from harness.settings.fields import Section
 from harness.stages.specs import Machine
 
@@ -13,6 +15,12 @@ if TYPE_CHECKING:
     from harness.plan.reader import Reader
 
 NO_MODE = "default"
+
+
+def require_whole(least: int, **values: object) -> None:
+    for name, value in values.items():
+        if not isinstance(value, Integral) or int(value) < least:
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 class Interface(Enum):
@@ -68,6 +76,10 @@ class Benchmark:
 
     def open(self, game: str, **options: Any) -> Any:
         """Start the simulator, whose module only this imports. The interface decides the options."""
+        raise NotImplementedError
+
+    def make_env(self, game: str, *arguments: Any, **options: Any) -> Any:
+        """The game as a Gymnasium vector environment, for users."""
         raise NotImplementedError
 
     def splits_of(self, game: str, mode: str) -> tuple[str, ...]:

@@ -3,10 +3,12 @@
 import gc
 import os
 import sys
+from typing import Annotated
 
 import typer
 
-from harness.cli import inspecting, reporting, running, tuning, upkeep
+from harness import shipped
+from harness.cli import inspecting, reporting, running, sharing, tuning, upkeep
 from harness.errors import InputError, StageError
 from harness.store import files
 
@@ -19,17 +21,27 @@ app = typer.Typer(
 )
 for command in (
     *(inspecting.plan, running.run, inspecting.status, inspecting.logs, running.cancel, tuning.tune),
-    *(
-        reporting.results,
-        reporting.report,
-        reporting.play,
-        reporting.tensorboard,
-        inspecting.settings,
-        upkeep.clean,
-        upkeep.doctor,
-    ),
+    *(reporting.results, reporting.report, reporting.play),
+    *(sharing.tensorboard, sharing.wandb, sharing.export, sharing.import_),
+    *(inspecting.settings, upkeep.clean, upkeep.doctor),
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        commit = shipped.commit()
+        print(f"harness {shipped.VERSION}" + f" at commit {commit}" * bool(commit))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

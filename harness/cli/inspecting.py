@@ -25,6 +25,8 @@ from harness.cli.common import (
     warn_if_shortened,
     warn_of_unused,
 )
+from harness.cli.progress import MAX_ACTIVE, active_runs, with_active_runs
+from harness.cli.working import study_progress, wait_while, watch_runs
 from harness.errors import InputError
 from harness.execute.pool import MAX_TASKS_PER_GPU
 from harness.execute.status import STATES, Activity, RunStatus, Status, survey_status
@@ -80,12 +82,6 @@ def plan(
     warn_if_shortened(loaded, runs)
 
 
-def summary(found: Status) -> str:
-    counts = ", ".join(f"{count:,} {state}" for state, count in found.counts.items() if count)
-    left = f", about {duration(found.seconds_left)} left" if found.seconds_left else ""
-    return f"{plural(len(found.runs), 'run')}: {counts}. {found.progress:.0%} of the work is done{left}."
-
-
 def show_failures(found: Status, store: Store) -> None:
     failed = [status for status in found.runs if status.state == "failed"]
     for status in failed[:MAX_LISTED]:
@@ -116,13 +112,19 @@ def status(
     store: StoreDir = DEFAULT_STORE,
     as_json: AsJson = False,
     every_run: Annotated[bool, typer.Option("--all", help="List each run, however many there are.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date until the work ends.")] = False,
 ) -> None:
     """Show which runs are done, running, queued, failed or missing."""
     opened = Store(store)
+    if watch and as_json:
+        raise InputError("give --watch or --json, not both")
     if is_study(sweep):
-        _study_status(sweep, overrides, opened, as_json)
+        _study_status(sweep, overrides, opened, as_json, watch)
         return
-    found = survey_status(open_sweep(sweep, overrides)[1], opened)
+    runs = open_sweep(sweep, overrides)[1]
+    if watch:
+        watch_runs(runs, opened)
+    found = survey_status(runs, opened)
     if as_json:
         failures = {status.run.name: status.cause for status in found.runs if status.cause}
         facts = {
@@ -132,7 +134,7 @@ def status(
             "seconds_left": found.seconds_left,
         }
         facts |= {"slurm_jobs": found.activity.job_count, "queue_known": found.activity.problem is None}
-        print(json.dumps({**facts, "failures": failures}, indent=2))
+        print(json.dumps({**facts, "failures": failures, "active": active_runs(found)}, indent=2))
         return
     if every_run or len(found.runs) <= MAX_LISTED:
         keys = varied_settings(one.run for one in found.runs)
@@ -147,16 +149,23 @@ def status(
             for method, group in groups.items()
         )
         show_grid(["Method", *STATES], rows)
-    out.print(summary(found))
+    out.print(with_active_runs(found, None if every_run else MAX_ACTIVE))
     _show_jobs(found.activity)
     show_failures(found, opened)
 
 
-def _study_status(name: str, overrides: list[str] | None, store: Store, as_json: bool) -> None:
+def _study_status(name: str, overrides: list[str] | None, store: Store, as_json: bool, watch: bool) -> None:
     from harness.tune.outputs import trial_table
     from harness.tune.search import Search
 
-    search, activity = Search(load_study(name, rejoin(overrides))), Activity.of(store)
+    search = Search(load_study(name, rejoin(overrides)))
+    if watch:
+        wait_while(
+            lambda now: bool(now.from_source(search.study.sweep.path)),
+            store,
+            lambda: study_progress(search, store),
+        )
+    activity = Activity.of(store)
     trials, is_live = search.trials(store), bool(activity.from_source(search.study.sweep.path))
     if as_json:
         states = Counter(trial.state for trial in trials)

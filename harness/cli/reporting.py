@@ -1,4 +1,4 @@
-"""Commands that bring results out: results, report, play and tensorboard."""
+"""Commands that bring results out: results, report and play."""
 
 import sys
 from collections.abc import Iterator
@@ -99,21 +99,3 @@ def play(
 
     write_gif(record, opened, path := out_file or Path(f"{record['name']}.gif"), frames)
     out.print(f"Wrote {path}")
-
-
-def tensorboard(
-    sweep: SweepName,
-    overrides: Overrides = None,
-    store: StoreDir = DEFAULT_STORE,
-    out_dir: Annotated[Path, typer.Option("--out", help="The folder to write.")] = Path("tensorboard"),
-) -> None:
-    """Export the training metrics and curves so far for TensorBoard."""
-    runs, opened = open_sweep(sweep, overrides)[1], Store(store).existing()
-    try:
-        from harness.report.tensorboard import export
-    except ImportError:
-        raise InputError(
-            "TensorBoard is an optional extra; install it with: pip install tensorboard"
-        ) from None
-    count = sum(export(run, opened, out_dir / run.name) for run in runs)
-    out.print(f"Exported {plural(count, 'run')}. View them with: tensorboard --logdir {out_dir}")

@@ -18,7 +18,8 @@ from harness.cli.common import (
     warn_if_shortened,
     warn_of_unused,
 )
-from harness.cli.inspecting import show_failures, summary
+from harness.cli.inspecting import show_failures
+from harness.cli.progress import summary, with_active_runs
 from harness.cli.working import (
     DryRun,
     PerDevice,
@@ -27,7 +28,7 @@ from harness.cli.working import (
     Wait,
     chosen_profile,
     submit,
-    wait_while,
+    watch_runs,
     work_here,
 )
 from harness.execute.local import Order
@@ -62,8 +63,8 @@ def run(
 
     def report() -> tuple[float, str]:
         # A local run knows that it is at work, and need not ask Slurm.
-        now = survey_status(runs, opened, None if profile else Activity(launches(opened)[-1:], {}))
-        return now.progress, summary(now)
+        now = survey_status(runs, opened, Activity(launches(opened)[-1:], {}))
+        return now.progress, with_active_runs(now)
 
     def what_is_left(activity: Activity) -> Order | None:
         unfinished = (
@@ -86,7 +87,7 @@ def run(
         submit(opened, profile, loaded, what_is_left)
         if not wait:
             return
-        wait_while(lambda activity: any(map(activity.covers, runs)), opened, report)
+        watch_runs(runs, opened)
     found = survey_status(runs, opened)
     out.print(f"{summary(found)} That took {duration(time.time() - began)}.")
     show_failures(found, opened)

@@ -1,6 +1,7 @@
 """The command tune."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,7 @@ from harness.cli.working import (
     Slurm,
     Wait,
     chosen_profile,
+    study_progress,
     submit,
     wait_while,
     work_here,
@@ -67,9 +69,7 @@ def tune(
     search = Search(loaded)
     order = Order(search, loaded.sweep, search.baseline, plain, study=f"{search.identity}/{loaded.trials}")
 
-    def report() -> tuple[float, str]:
-        ended = sum(trial.state != "running" for trial in search.trials(opened))
-        return ended / loaded.trials, f"{ended} of {plural(loaded.trials, 'trial')} have ended."
+    report = partial(study_progress, search, opened)
 
     def is_live(activity: Activity) -> bool:
         return any(launch.record["study"] == order.study for launch in activity.launches)

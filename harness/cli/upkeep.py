@@ -17,11 +17,8 @@ from harness.store.cleaning import Use, classify
 def _keep_weights_only(path: Path) -> None:
     from harness.learn.runtime import checkpoints
 
-    saved = checkpoints.load(path)
-    checkpoints.save(
-        path.with_name(path.name.replace("state", "weights")),
-        {key: saved[key] for key in ("position", "weights", "agent") if key in saved},
-    )
+    weights = path.with_name(path.name.replace("state", "weights"))
+    checkpoints.save(weights, checkpoints.agent_alone(checkpoints.load(path)))
 
 
 def clean(
@@ -46,7 +43,8 @@ def clean(
         sizes[use] += path.stat().st_size
     fate = {True: "deleted" if delete else "can go", False: "kept"}
     show_grid(
-        [str(opened.root), "Size", ""], ((use.value, size(sizes[use]), fate[use in doomed]) for use in Use)
+        [str(opened.root), "Size", ""],
+        ((use.value, size(sizes[use]), fate[use in doomed]) for use in Use if sizes[use]),
     )
     if not delete:
         out.print("Nothing was deleted: add --delete for that, and --states to free the states too.")

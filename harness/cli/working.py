@@ -1,22 +1,26 @@
 """Starting work here or on Slurm and watching it, as `run` and `tune` both do."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli.common import out
+from harness.cli.progress import Report, showing_progress, with_active_runs
 from harness.errors import InputError, StageError
 from harness.execute.local import Order, run_here
 from harness.execute.slurm.launch import launch_on_slurm, outdated
 from harness.execute.slurm.profile import Profile, load_profile
-from harness.execute.status import Activity
+from harness.execute.status import Activity, survey_status
 from harness.execute.supervisor import Supervisor
 from harness.report.table import plural
+from harness.stages.runs import Run
 from harness.store import Store, locks
 from harness.sweep.file import Sweep
+
+if TYPE_CHECKING:
+    from harness.tune.search import Search
 
 Slurm = Annotated[
     str | None, typer.Option(metavar="PROFILE", help="Submit to Slurm with this profile, and return.")
@@ -27,29 +31,6 @@ PerDevice = Annotated[
     int | None, typer.Option(min=1, help="Stages at a time on each GPU, or on the CPU, here.")
 ]
 Plain = Annotated[bool, typer.Option("--plain", help="Use fp32, with no compiling and no CUDA graphs.")]
-Report = Callable[[], tuple[float, str]]  # the share of the work that is done, and a line about it
-
-
-@contextmanager
-def _progress(report: Report) -> Iterator[Callable[[], None]]:
-    """Yields a function to call often. A terminal gets a live bar, and a log a line now and then."""
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    columns = BarColumn(bar_width=16), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
-        line, due = bar.add_task("starting", total=1), time.monotonic() + (0 if out.is_terminal else 15)
-
-        def tick() -> None:
-            nonlocal due
-            if (began := time.monotonic()) < due:
-                return
-            share, text = report()
-            bar.update(line, completed=share, description=text)
-            if not out.is_terminal:
-                print(text, flush=True)
-            due = time.monotonic() + max(1 if out.is_terminal else 30, 20 * (time.monotonic() - began))
-
-        yield tick
 
 
 def chosen_profile(slurm: str | None, wait: bool) -> Profile | None:
@@ -60,7 +41,7 @@ def chosen_profile(slurm: str | None, wait: bool) -> Profile | None:
 
 def work_here(order: Order, store: Store, runs_per_device: int | None, report: Report) -> None:
     supervisor = Supervisor(order.work, store, runs_per_device, order.plain)
-    with _progress(report) as tick:
+    with showing_progress(report) as tick:
         finished = run_here(supervisor, order, tick)
     if not finished:
         out.print("Stopped. Progress is saved; the same command carries on from here.")
@@ -91,9 +72,33 @@ def submit(
 
 def wait_while(is_live: Callable[[Activity], bool], store: Store, report: Report) -> None:
     pause = 1.0
-    with _progress(report) as tick:
+    with showing_progress(report) as tick:
         while (activity := Activity.of(store)).problem or is_live(activity):
             if activity.stuck and not is_live(activity.without(activity.stuck)):
                 raise StageError(activity.why_stuck())
             tick()
-            time.sleep(pause := min(pause * 1.05, 30))
+            longest = 30 if activity.jobs else 2  # the controller is spared more than a disk
+            time.sleep(pause := min(pause * 1.05, longest))
+
+
+def watch_runs(runs: list[Run], store: Store) -> None:
+    """Until no launch promises any of them. Slurm is asked once for each round of `wait_while`."""
+    latest, left = Activity([], {}), runs
+
+    def is_live(activity: Activity) -> bool:
+        nonlocal latest
+        latest = activity
+        return any(map(activity.covers, left))
+
+    def report() -> tuple[float, str]:
+        nonlocal left
+        found = survey_status(runs, store, latest)
+        left = [one.run for one in found.runs if one.state != "done"]
+        return found.progress, with_active_runs(found)
+
+    wait_while(is_live, store, report)
+
+
+def study_progress(search: "Search", store: Store) -> tuple[float, str]:
+    ended, total = sum(trial.state != "running" for trial in search.trials(store)), search.study.trials
+    return ended / total, f"{ended} of {plural(total, 'trial')} have ended."

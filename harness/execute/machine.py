@@ -64,7 +64,7 @@ def gpu_problem(is_required: bool = False, index: int = 0) -> str | None:
         torch.ones(1, device=f"cuda:{index}").sum().item()  # a card may be listed and still have no kernels
         return None
     except (RuntimeError, AssertionError) as error:
-        cause = describe(error)
+        cause = describe(error, brief=True)
     name, driver = _card_in_sight() or ("", "")
     major = int(driver.partition(".")[0] or 0)
     if "out of memory" in cause or "busy" in cause:

@@ -6,10 +6,12 @@ import sys
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from importlib import import_module
+from statistics import fmean
 from typing import Any, Protocol
 
 import torch
@@ -27,6 +29,7 @@ from harness.store import Store, files
 
 CHECKPOINT_SECONDS = float(os.environ.get("HARNESS_CHECKPOINT_SECONDS", 60))
 PROGRESS_SECONDS = min(5, CHECKPOINT_SECONDS)
+RECENT_RETURNS = 5  # records of the log, over which `status` averages
 CHECKPOINTS_KEPT = 2  # one to fall back on
 
 
@@ -59,7 +62,7 @@ class Runner:
         self.task, self.stage, self.store, self.backend = task, task.stage, store, backend
         self.folder = store.stage(task.stage.name)
         self._saved_at = self._seconds_to_save = 0.0
-        self._reported_at = -math.inf
+        self._reported_at, self._returns = -math.inf, deque[float](maxlen=RECENT_RETURNS)
         self.units_timed, self.seconds_timed, self._is_warm = 0, 0.0, False
 
     def run(self) -> None:
@@ -148,6 +151,8 @@ class Runner:
                 self._advance(learner, target)
                 is_whole = target in (*self.task.states, *self.task.spare_states, self.task.end)
                 self._save(learner, "state" if is_whole else "weights")
+                if target == self.task.end:  # so that a stage's newest weights are its last
+                    self._save(learner, "weights")
                 if not is_whole and self._checkpoint_is_due(math.inf):
                     self._save(learner, "checkpoint")
             self.folder.log(f"reached {learner.position:,}")
@@ -174,12 +179,16 @@ class Runner:
                 if isinstance(value, float) and not math.isfinite(value):
                     raise StageError(f"the {name} became {value} at {position:,}; try a lower learning rate")
             if metrics:
-                self.folder.add_metrics({"step": position, **metrics, "time": round(time.time(), 3)})
+                self.folder.add_metrics(
+                    {"step": position} | metrics | {"step": position, "time": round(time.time(), 3)}
+                )
+            if "return" in metrics:
+                self._returns.append(metrics["return"])
             rate = self._time(position - before, seconds)
             self.backend.active_threads.add(threading.get_ident())
             if time.monotonic() > self._reported_at + PROGRESS_SECONDS:
-                self._reported_at = time.monotonic()
-                self.folder.report_progress(position, rate, self.backend.label)
+                self._reported_at, recent = time.monotonic(), fmean(self._returns) if self._returns else None
+                self.folder.report_progress(position, rate, self.backend.label, recent)
 
             if position == target:
                 return

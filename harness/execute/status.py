@@ -99,11 +99,22 @@ def _unspaced(overrides: Iterable[str]) -> set[str]:
 
 
 @dataclass
+class AtWork:
+    """What a running run is doing. The numbers come once its stage has reported them."""
+
+    task: Task
+    position: int | None = None
+    per_second: float | None = None
+    recent_return: float | None = None
+
+
+@dataclass
 class RunStatus:
     run: Run
     state: str
     seconds_left: float = 0.0  # of work, on the reference machine
     cause: str = ""
+    at_work: AtWork | None = None
 
     @property
     def progress(self) -> float:
@@ -140,15 +151,16 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
     failures: dict[Task, str] = {}
     amounts: dict[Task, int] = {}
     paces: dict[Task, float] = {}
-    running, device = set(), TWO_CORES.name
+    running, device = dict[Task, AtWork](), TWO_CORES.name
     for task in survey.tasks:
         amount = task.amount
         if task.stage.name in survey.existing:
             folder = store.stage(task.stage.name)
             if folder.is_claimed():
                 progress = folder.progress()
-                running.add(task)
+                running[task] = AtWork(task)
                 if progress:
+                    running[task] = AtWork(task, *map(progress.get, ("position", "per_second", "return")))
                     amount = max(0, min(amount, task.end - progress["position"]))
                     paces[task], device = progress["per_second"], progress.get("device", device)
             elif cause := folder.failure():
@@ -159,18 +171,19 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
     for run in runs:
         needs = survey.needs[run.name]
         cause = next((failures[task] for task in needs if task in failures), "")
+        at_work = next((running[task] for task in needs if task in running), None)
         if not needs:
             state = "done"
         elif cause:
             state = "failed"
-        elif not running.isdisjoint(needs):
+        elif at_work:
             state = "running"
         elif activity.launches and activity.covers(run):
             state = "queued"
         else:
             cause = crashes.get(run.name, "")
             state = "failed" if cause else "missing"
-        status.runs.append(RunStatus(run, state, sum(left[task] for task in needs), cause))
+        status.runs.append(RunStatus(run, state, sum(left[task] for task in needs), cause, at_work))
     if left:
         status.progress = max(0.0, 1 - sum(left.values()) / costs.whole_seconds(runs))
     if paces:

@@ -1,12 +1,14 @@
 """What the methods of all algorithms have in common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from harness.benchmarks.base import Interface
 from harness.errors import StageError
 from harness.lazy import Tensor, torch
+from harness.learn.runtime.diagnostics import Diagnostics, log
 from harness.learn.runtime.rng import Rng, compose
 from harness.settings.fields import Section
 
@@ -35,6 +37,10 @@ class BaseContext:
     seed: int
     step: int  # of the environment, before the present rollout or update
     holds_no_state = True  # that a method's checkpoint would need
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return Diagnostics()
 
 
 class BaseMethod:
@@ -88,6 +94,12 @@ class BaseMethod:
     def augment(self, frames: Tensor, rng: Rng) -> Tensor:
         """Apply the run's augmentations, one after the other."""
         return compose(self.context.augmentations, frames, rng)
+
+    def log(self, name: str, values: Tensor | float) -> None:
+        """From inside a loss. The training log gets the mean of all the values since its last record."""
+        if not isinstance(values, torch.Tensor):
+            values = torch.full((), float(values), device=self.context.backend.device)
+        log(name, values)
 
     def setup(self) -> None:
         """Create the method's state and modules, or change the network. Evaluation calls it too."""

@@ -2,10 +2,12 @@
 
 import multiprocessing
 import os
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -34,6 +36,7 @@ class Report:
     data: Dataset | None  # None for the published numbers
     catalog: Catalog
     source: str  # the sweep or file that it is made from
+    training: Callable[[], dict[str, Any] | None] = lambda: None  # reads the runs' logs for the web page
 
     def tables(self) -> list[Table]:
         wanted = [declaration for declaration in self.declarations if declaration.is_table]
@@ -90,13 +93,13 @@ class Report:
         workers, context = min(len(os.sched_getaffinity(0)), 4), multiprocessing.get_context("fork")
         with ProcessPoolExecutor(workers, context, _adopt, (self,)) as pool:
             pending = pool.map(_draw, pictured, repeat(out))
-            tables = self.tables()
+            tables, training = self.tables(), self.training()
             figures = list(pending)
         for table in tables:
             write_table(table, out)
         (out / "paper.tex").write_text(documents.latex(self.title, self.origin, tables, figures), "utf-8")
         (out / "index.html").write_text(
-            documents.html(self.title, self.origin, tables, figures, out), "utf-8"
+            documents.html(self.title, self.origin, tables, figures, out, training), "utf-8"
         )
         return tables, figures
 

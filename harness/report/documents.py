@@ -3,6 +3,7 @@
 import base64
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -48,9 +49,20 @@ def latex(title: str, origin: str, tables: list[Table], figures: list[Drawn]) ->
     return "\n".join([*lines, r"\end{document}", ""])
 
 
-def html(title: str, origin: str, tables: list[Table], figures: list[Drawn], out: Path) -> str:
-    source = Path(__file__).with_name("index.html.jinja").read_text("utf-8")
-    return jinja2.Template(source, autoescape=True, trim_blocks=True).render(
+def html(
+    title: str,
+    origin: str,
+    tables: list[Table],
+    figures: list[Drawn],
+    out: Path,
+    training: dict[str, Any] | None,
+) -> str:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    page = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template(
+        "index.html.jinja"
+    )
+    return page.render(
+        training=training,
         title=title,
         origin=origin,
         tables=tables,

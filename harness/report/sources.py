@@ -1,5 +1,6 @@
 """Chooses a report's tables and figures for each source of numbers: a store, a CSV file or the papers."""
 
+from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
@@ -10,6 +11,7 @@ from harness.report.declaration import Declaration, Part, load_declaration, read
 from harness.report.overview import overview
 from harness.report.spreadsheet import read_results
 from harness.report.table import plural
+from harness.report.training_log import for_the_page
 from harness.stages.runs import Run
 from harness.store import Store
 from harness.sweep.file import Sweep
@@ -39,7 +41,8 @@ def of_a_store(sweep: Sweep, runs: list[Run], store: Store) -> Report:
     done = sum(None not in seed.scores.values() for config in data.configs for seed in config.seeds.values())
     origin = f"Measured: {done:,} of {plural(len(runs), 'run')} have their scores."
     declarations = _declared(sweep) or overview(data, _comparison(sweep))
-    return Report(sweep.name, origin, declarations, data, sweep.catalog, sweep.path.name)
+    training = partial(for_the_page, runs, store)
+    return Report(sweep.name, origin, declarations, data, sweep.catalog, sweep.path.name, training)
 
 
 def _is_covered(declaration: Declaration, data: Dataset) -> bool:

@@ -124,7 +124,8 @@ class Run:
         finals, curves = (
             [[m.split, m.stage.name, m.positions] for m in kind] for kind in (self.finals, self.curves)
         )
-        return {"name": self.name, "stages": stages, "finals": finals, "curves": curves}
+        record = {"name": self.name, "stages": stages, "finals": finals, "curves": curves}
+        return record | {"evaluation": to_json(self.finals[0].stage.spec)}
 
     def labels(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("game", "mode", "method", "augmentation", "seed")}

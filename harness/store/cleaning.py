@@ -19,7 +19,7 @@ class Use(Enum):
     RECORDS = "scores, logs, settings and files that the harness did not make"
     UNFINISHED = "checkpoints of unfinished runs"
     WEIGHTS = "final weights"
-    FINAL_STATES = "final states, for continuing finished runs"
+    FINAL_STATES = "final states, which hold the final weights too, for continuing finished runs"
     STATES = "other states and replay buffers, for forking finished runs"
     SPARE = "checkpoints that no result needs"
 

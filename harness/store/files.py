@@ -2,11 +2,14 @@
 
 import errno
 import json
+import mmap
 import os
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 from harness.store import locks
 
@@ -60,10 +63,32 @@ def append_lines(path: Path, values: Iterable[Any]) -> None:
         file.write(b"\n" * torn + "".join(f"{json.dumps(value)}\n" for value in values).encode())
 
 
-def read_lines(path: Path) -> Iterator[Any]:
-    """The whole lines of a JSON lines file."""
-    for line in path.read_bytes().splitlines() if path.exists() else ():
+def read_bytes(path: Path) -> bytes:
+    """Nothing, where the file is absent."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+def parse_lines(text: bytes) -> Iterator[Any]:
+    """The whole lines of JSON in a text."""
+    for line in text.splitlines():
         try:
-            yield json.loads(line)
+            yield from_json(line)
         except ValueError:
             continue
+
+
+def read_lines(path: Path) -> Iterator[Any]:
+    return parse_lines(read_bytes(path))
+
+
+def sample_lines(path: Path, count: int) -> bytes:
+    """About `count` evenly spread lines, with the first and the last. The others are not read."""
+    if not (path.exists() and path.stat().st_size):
+        return b""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
+        offsets = ((len(text) - 1) * number // (count - 1) for number in range(count))
+        starts = sorted({text.rfind(b"\n", 0, offset) + 1 for offset in offsets})
+        return b"\n".join(text[start : text.find(b"\n", start)] for start in starts)

@@ -29,6 +29,20 @@ def _is_score(result: Any) -> bool:
         return False
 
 
+def parse_scores(stored: Any) -> dict[int, dict[str, float]]:
+    results = stored.items() if isinstance(stored, dict) else ()
+    return {
+        int(position): result for position, result in results if position.isdecimal() and _is_score(result)
+    }
+
+
+def parse_metrics(text: bytes) -> list[dict[str, Any]]:
+    """One record per step. Where work was redone after a crash, the later record counts."""
+    lines = files.parse_lines(text)
+    records = {line["step"]: line for line in lines if type(line) is dict and type(line.get("step")) is int}
+    return [records[step] for step in sorted(records)]
+
+
 @dataclass
 class Contents:
     """The positions at which a stage has saved something."""
@@ -77,12 +91,7 @@ class StageFolder:
 
     def scores(self) -> dict[int, dict[str, float]]:
         """An evaluation's results, by the position of the weights. A damaged one counts as missing."""
-        results = (files.read_record(f"{self._path}/scores.json") or {}).items()
-        return {
-            int(position): result
-            for position, result in results
-            if position.isdecimal() and _is_score(result)
-        }
+        return parse_scores(files.read_json(f"{self._path}/scores.json"))
 
     def add_score(self, position: int, result: dict[str, float]) -> None:
         files.write_json(
@@ -92,11 +101,10 @@ class StageFolder:
     def add_metrics(self, record: dict[str, Any]) -> None:
         files.append_lines(self.path / "metrics.jsonl", [record])
 
-    def metrics(self) -> list[dict[str, Any]]:
-        """One record per step. Where work was redone after a crash, the later record counts."""
-        lines = files.read_lines(self.path / "metrics.jsonl")
-        records = {record["step"]: record for record in lines if files.has_fields(record, step=int)}
-        return [records[step] for step in sorted(records)]
+    def metrics(self, points: int | None = None) -> list[dict[str, Any]]:
+        """All of them, or about `points`."""
+        path = self.path / "metrics.jsonl"
+        return parse_metrics(files.sample_lines(path, points) if points else files.read_bytes(path))
 
     def log(self, message: str) -> None:
         with (self.path / "log.txt").open("a", encoding="utf-8") as file:
@@ -106,8 +114,10 @@ class StageFolder:
         path = self.path / "log.txt"
         return path.read_text("utf-8", "replace") if path.exists() else ""
 
-    def report_progress(self, position: int, per_second: float, device: str) -> None:
-        record = {"position": position, "per_second": per_second, "device": device}
+    def report_progress(
+        self, position: int, per_second: float, device: str, recent_return: float | None = None
+    ) -> None:
+        record = {"position": position, "per_second": per_second, "device": device, "return": recent_return}
         files.write_json(self.path / "progress.json", record, durable=False)
 
     def progress(self) -> dict[str, Any] | None:

@@ -75,9 +75,10 @@ def launches(store: Store) -> list[Launch]:
 
 
 def run_records(store: Store) -> Iterator[dict[str, Any]]:
-    """Every run that a sweep or a study has ever asked for."""
-    for path in (*sorted(store.root.glob("launches/*/runs.jsonl")), *store.root.glob("studies/*/runs.jsonl")):
-        yield from files.read_lines(path)
+    """Every run that a sweep or a study has ever asked for, or that was imported."""
+    for folder in ("imports", "launches", "studies"):
+        for path in sorted(store.root.glob(f"{folder}/*/runs.jsonl")):
+            yield from files.read_lines(path)
 
 
 def find_run(store: Store, text: str) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Reads a sweep file, with all that it includes."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import shipped
 from harness.errors import InputError
@@ -39,6 +41,14 @@ class Contents:
     exclusions: tuple[Axes, ...] = ()
 
 
+class Reference(NamedTuple):
+    """One file names another."""
+
+    source: Path
+    text: str
+    target: Path
+
+
 @dataclass(frozen=True)
 class Sweep:
     name: str
@@ -47,6 +57,7 @@ class Sweep:
     catalog: Catalog
     reports: list[Path]  # declarations of tables and figures
     comparison: dict[str, Node]  # its `baseline` and `normalise`, which reports and studies read
+    references: list[Reference]  # to its includes, plug-ins and declarations
     overrides: tuple[str, ...] = ()  # as they were typed
 
     def combinations(self) -> Iterator[Combination]:
@@ -67,12 +78,15 @@ class _Loader:
     def __init__(self) -> None:
         self.catalog = Catalog()
         self.reports: list[Path] = []
+        self.references: list[Reference] = []
         self.includes = self.included_bytes = 0
 
     def locate(self, node: Node, folder: str, path: Path) -> Path:
         name = node.text()
         with node.blame():
-            return shipped.locate(name, folder, path.parent, other_than=path)
+            found = shipped.locate(name, folder, path.parent, other_than=path)
+        self.references.append(Reference(path, name, found))
+        return found
 
     def include(self, node: Node, chain: tuple[Path, ...]) -> Contents:
         path = self.locate(node, "sweeps", chain[-1])
@@ -93,6 +107,7 @@ class _Loader:
             file = path.parent / Path(node.text()).expanduser()
             with node.blame():
                 catalog.add(load_plugin(file))
+            self.references.append(Reference(path, node.text(), Path(os.path.normpath(file))))
 
         # A file with a grid brings its runs. One without brings its settings, as if written here.
         own, included = Contents(), []
@@ -140,7 +155,9 @@ def build_sweep(path: Path, fields: dict[str, Node], overrides: Iterable[str]) -
     grids = contents.grids or [Grid(str(path), contents.settings, contents.per_game, contents.exclusions)]
     name = fields["name"].text() if "name" in fields and fields["name"].value else path.stem
     comparison: dict[str, Node] = {key: fields[key] for key in ("baseline", "normalise") if key in fields}
-    sweep = Sweep(name, path, grids, loader.catalog, list(dict.fromkeys(loader.reports)), comparison)
+    sweep = Sweep(
+        name, path, grids, loader.catalog, list(dict.fromkeys(loader.reports)), comparison, loader.references
+    )
     return sweep.with_overrides(overrides)
 
 

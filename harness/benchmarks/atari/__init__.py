@@ -45,5 +45,10 @@ class Atari100k(Benchmark):
 
         return Atari(game)
 
+    def make_env(self, game: str, *, num_envs: int = 1, seed: int = 0) -> Any:
+        from harness.benchmarks.vector import vector_env
+
+        return vector_env(lambda: self.open(game), True, num_envs, seed)
+
 
 BENCHMARK = Atari100k()

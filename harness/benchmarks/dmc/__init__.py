@@ -3,7 +3,7 @@
 from types import MappingProxyType
 from typing import Any
 
-from harness.benchmarks.base import Benchmark, Interface
+from harness.benchmarks.base import Benchmark, Interface, require_whole
 from harness.stages.specs import Machine
 
 ACTION_REPEATS = {
@@ -38,6 +38,16 @@ class DeepMindControl(Benchmark):
         from harness.benchmarks.dmc.simulator import Dmc
 
         return Dmc(game, **options)
+
+    def make_env(
+        self, game: str, *, num_envs: int = 1, seed: int = 0, action_repeat: int | None = None, side: int = 84
+    ) -> Any:
+        from harness.benchmarks.vector import vector_env
+
+        repeat = self.action_repeat(game) if action_repeat is None else action_repeat
+        require_whole(1, action_repeat=repeat)
+        require_whole(0, side=side)
+        return vector_env(lambda: self.open(game, repeat=repeat, side=side), False, num_envs, seed)
 
     def action_repeat(self, game: str) -> int:
         return ACTION_REPEATS[game]

@@ -61,6 +61,11 @@ class Procgen(Benchmark):
 
         return Procgen(worlds.world(**asdict(options.pop("world"))), **options)
 
+    def make_env(self, game: str, *arguments: Any, **options: Any) -> Any:
+        from harness.benchmarks.procgen.vector import make_env
+
+        return make_env(game, *arguments, **options)
+
     def splits_of(self, game: str, mode: str) -> tuple[str, ...]:
         return worlds.splits_of(game, mode)
 

@@ -7,6 +7,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from harness.benchmarks.base import require_whole
 from harness.benchmarks.procgen import worlds
 from harness.benchmarks.procgen.simulator import ACTIONS, FRAME, Procgen
 from harness.errors import InputError, choose
@@ -69,9 +70,8 @@ def make_env(
     """
     game, split = choose(game, worlds.PROCGEN, "Procgen game"), choose(split, worlds.SPLITS, "split")
     # The engine ends the whole process on a bad option.
-    for name, value, least in (("num_envs", num_envs, 1), ("seed", seed, 0), ("threads", threads, 0)):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    require_whole(1, num_envs=num_envs)
+    require_whole(0, seed=seed, threads=threads)
     if levels is not None and not (
         isinstance(levels, range)
         and levels.step == 1

@@ -1,6 +1,7 @@
 """DQN's update, and its evaluation."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -12,6 +13,7 @@ from harness.learn.dqn.spec import Dqn
 from harness.learn.off_policy.evaluator import EpisodeEvaluator
 from harness.learn.off_policy.loop import OffPolicyLearner
 from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.diagnostics import rounded
 from harness.learn.runtime.optimiser import Adam, Flat, clip_norm
 from harness.stages.runs import Stage
 from harness.store import Store
@@ -47,6 +49,10 @@ class DqnLearner(OffPolicyLearner):
     def act(self, rng: np.random.Generator) -> np.ndarray:
         return epsilon_greedy(self.outputs, self.env.actions, self.epsilon, rng)
 
+    def advance(self, until: int) -> dict[str, Any]:
+        metrics = super().advance(until)
+        return metrics and metrics | rounded({"epsilon": self.epsilon})
+
     def remembered(self, step: Step) -> Step:
         return step._replace(reward=np.sign(step.reward))
 
@@ -57,7 +63,7 @@ class DqnLearner(OffPolicyLearner):
     def _learn(self, *transitions: Tensor) -> Tensor:
         size = None if self.agent.whole_minibatch else 32
         gradient, loss = self.gradient(self.agent.loss, self.adam.parameters, transitions, size)
-        self.adam.step(clip_norm(gradient, self.settings.max_grad_norm))
+        self.adam.step(clip_norm(gradient, self.settings.max_grad_norm, self.agent.context.diagnostics))
         return loss
 
 

@@ -10,6 +10,7 @@ from harness.learn.dqn.spec import Dqn
 from harness.learn.entries import register
 from harness.learn.method import BaseContext, Spaces
 from harness.learn.off_policy.method import Batch, OffPolicyMethod
+from harness.learn.runtime import diagnostics
 from harness.stages.runs import Segment, Stage
 
 if TYPE_CHECKING:
@@ -36,9 +37,11 @@ class DqnMethod(OffPolicyMethod):
         """The loss of each transition."""
         obs = self.views(batch.obs, batch.rng)
         targets = self.target_values(batch)
-        return functional.huber_loss(
-            self.net(obs).gather(1, batch.actions.long())[:, 0], targets, reduction="none"
-        )
+        q_values = self.net(obs).gather(1, batch.actions.long())[:, 0]
+        errors = functional.huber_loss(q_values, targets, reduction="none")
+        diagnostics.log("q_values", q_values)
+        diagnostics.log("td_loss", errors)
+        return errors
 
     @classmethod
     def make_context(cls, stage: Stage, encoder: "MakeEncoder", spaces: Spaces, **common: Any) -> Context:

@@ -14,11 +14,11 @@ class Policy:
     def __init__(self, agent: BaseMethod, env: StackedEnv, backend: Backend) -> None:
         self._agent, self._env, self._backend = agent, env, backend
         self._keys = backend.scalar(0).view(1)
-        self._run = backend.graphed(self._forward, agent.graph_key)
+        self._run = backend.graphed(lambda obs: self.forward(obs, self._keys), agent.graph_key)
 
     @torch.no_grad()
-    def _forward(self, obs: Tensor) -> Tensor:
-        return self._agent.net(self._agent.observe(obs, Rng(self._keys)))
+    def forward(self, obs: Tensor, keys: Tensor) -> Tensor:
+        return self._agent.net(self._agent.observe(obs, Rng(keys)))
 
     def outputs(self, key: int) -> np.ndarray:
         """`key` seeds the draws of `observe`."""

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from harness.benchmarks.stacked import StackedEnv
 from harness.learn.agent import build_agent
@@ -21,12 +22,18 @@ class EpisodeEvaluator:
     def __init__(self, stage: Stage, store: Store, backend: Backend, env: StackedEnv) -> None:
         self.stage, self.backend, self.env = stage, backend, env
         self.spec: Any = stage.spec
-        self.agent = build_agent(stage, store, backend, Spaces(env.observation.shape, env.actions))
+        self.spaces = Spaces(env.observation.shape, env.actions)
+        self.agent = build_agent(stage, store, backend, self.spaces)
         self._policy = Policy(self.agent, env, backend)
 
     def act(self, outputs: Callable[[], np.ndarray], rng: np.random.Generator) -> np.ndarray:
         """`outputs` runs the network on the present observation."""
         raise NotImplementedError
+
+    def choose_actions(self, frames: Tensor, keys: Tensor, rng: np.random.Generator) -> np.ndarray:
+        outputs = self._policy.forward(frames, keys).cpu().numpy()
+        actions = np.stack([self.act(row.copy, rng) for row in outputs])
+        return actions if actions.dtype.kind == "f" else actions[:, 0]
 
     def rewards(self, episode: int) -> Iterator[float]:
         self.env.reset(key := random_key(self.stage.seed, "test", episode))

@@ -1,5 +1,6 @@
 """The loop that SAC and DQN share: act, update, step the simulator, remember."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from harness.learn.off_policy.acting import Policy
 from harness.learn.off_policy.method import Batch
 from harness.learn.off_policy.replay import Replay
 from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.diagnostics import rounded
 from harness.learn.runtime.rng import host_rng, random_key
 from harness.stages.runs import Stage
 from harness.store import Store
@@ -38,7 +40,7 @@ class OffPolicyLearner:
         self.stage, self.backend, self.env = stage, backend, env
         self.warmup, self.repeat = settings.warmup_agent_steps, repeat
         self.folder = store.stage(stage.name).path
-        self.agent_steps, self.episode_return = 0, 0.0
+        self.agent_steps, self.episode_return, self.episode_length = 0, 0.0, 0.0
         self.key, self.rows = backend.scalar(0), torch.arange(settings.batch, device=backend.device)
         env.reset(random_key(stage.seed, "episode", 0))
         self.replay = Replay(settings.replay, env.frames[-1], env.stack, action_size, backend)
@@ -72,7 +74,12 @@ class OffPolicyLearner:
     ) -> tuple[Tensor, Tensor]:
         """A loss's flat gradient and its mean. A CPU works on `size` transitions at a time."""
         [gradient], mean = self.backend.gradients(
-            lambda *columns: loss(Batch(*columns)), parameters, self.key + self.rows, *transitions, size=size
+            lambda *columns: loss(Batch(*columns)),
+            parameters,
+            self.key + self.rows,
+            *transitions,
+            size=size,
+            log=self.agent.context.diagnostics,
         )
         return gradient, mean
 
@@ -93,13 +100,16 @@ class OffPolicyLearner:
             self.replay.add(action, self.remembered(step), env.frames[-1])
             self.agent_steps += 1
             self.episode_return += step.reward
+            self.episode_length += 1
             if step.over:
                 metrics = {"agent_steps": self.agent_steps, "return": self.episode_return}
-                self.episode_return = 0.0
+                metrics |= rounded({"episode_length": self.episode_length})
+                self.episode_return = self.episode_length = 0.0
                 env.reset(random_key(seed, "episode", self.agent_steps))
                 self.replay.begin_episode(env.frames[-1])
         if loss is not None and (metrics or not loss.isfinite()):
-            metrics |= {"loss": loss.item(), **logged}
+            metrics |= {"loss": loss.item()}
+            metrics = self.agent.context.diagnostics.take() | metrics | logged
         return metrics
 
     def state(self) -> dict[str, Any]:
@@ -109,6 +119,8 @@ class OffPolicyLearner:
             "replay": self.replay.save(self.folder),
             "env": self.env.state(),
             "episode_return": self.episode_return,
+            "episode_length": self.episode_length,
+            "diagnostics": self.agent.context.diagnostics.state_dict(),
         }
 
     def fork(self, saved: dict[str, Any]) -> None:
@@ -119,10 +131,12 @@ class OffPolicyLearner:
         self.agent.load_state_dict(saved.get("method", {}))  # release 0.1 had no methods here
         for name, part in self.parts.items():
             part.load_state_dict(saved["parts"][name])
+        self.agent.context.diagnostics.load_state_dict(saved.get("diagnostics", {}), self.backend.device)
         self.replay.load(self.folder, saved["replay"])
         self.env.restore(saved["env"])
         self.env.frames = self.replay.latest_frames()
         self.agent_steps, self.episode_return = saved["position"] // self.repeat, saved["episode_return"]
+        self.episode_length = saved.get("episode_length", math.nan)  # release 0.1 kept none
 
     def close(self) -> None:
         self.env.close()

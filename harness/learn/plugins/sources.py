@@ -27,14 +27,23 @@ class Sources:
     def read(cls, path: Path) -> "Sources":
         sources = cls(path, decode_source(path.read_bytes()))
         sources._follow(sources.main, path, "", [path.parent, *_search_path()])
-        # Comments and layout stay out of the digest, so tidying a file costs no training.
-        digest = hashlib.sha256(ast.unparse(ast.parse(sources.main)).encode())
-        for name, code in sorted(sources.helpers.items()):
-            digest.update(f"\0{name}\0{ast.unparse(ast.parse(code))}".encode())
-        for name, file in sources._data_files():
-            digest.update(f"\0{name}\0".encode() + hashlib.sha256(file.read_bytes()).digest())
-        sources.digest = digest.hexdigest()[:16]
+        sources.digest = sources.compute_digest()
         return sources
+
+    def compute_digest(self) -> str:
+        """Comments and layout stay out of it, so tidying a file costs no training."""
+        digest = hashlib.sha256(ast.unparse(ast.parse(self.main)).encode())
+        for name, code in sorted(self.helpers.items()):
+            digest.update(f"\0{name}\0{ast.unparse(ast.parse(code))}".encode())
+        for name, file in self._data_files():
+            digest.update(f"\0{name}\0".encode() + hashlib.sha256(file.read_bytes()).digest())
+        return digest.hexdigest()[:16]
+
+    def companions(self) -> dict[Path, bytes]:
+        """Its helpers and data, as they would lie if all were beside it."""
+        found = {self.path.parent / name: code.encode() for name, code in self.helpers.items()}
+        found |= {file: file.read_bytes() for _, file in self._data_files()}
+        return {Path(os.path.normpath(path)): content for path, content in found.items()}
 
     def _follow(self, code: str, path: Path, package: str, folders: list[Path]) -> None:
         tree = ast.parse(code, str(path))

@@ -41,7 +41,8 @@ class PpoEvaluator:
     def __init__(self, stage: Stage, store: Store, backend: Backend) -> None:
         self.stage, self.backend, self.spec = stage, backend, cast(PpoEvalSpec, stage.spec)
         benchmark, count = GAMES[self.spec.world.game], len(episode_quotas(self.spec.episodes))
-        self.agent: Method = build_agent(stage, store, backend, Spaces(benchmark.frame, benchmark.actions))
+        self.spaces = Spaces(benchmark.frame, benchmark.actions)
+        self.agent: Method = build_agent(stage, store, backend, self.spaces)
         self.changes = load_augmentations(self.spec.distance, store)
         self.keys = backend.pinned((count,), torch.int64)
         self.player = Player(self._policy, benchmark, count, backend, self.agent.graph_key)
@@ -58,6 +59,9 @@ class PpoEvaluator:
             return functional.pad(log_probs, (0, 1))
         changed = self.agent.evaluate(compose(self.changes, frames, rng), rng, **options).log_probs
         return torch.cat([log_probs, jensen_shannon(log_probs, changed)[:, None]], 1)
+
+    def choose_actions(self, frames: Tensor, keys: Tensor, rng: np.random.Generator) -> np.ndarray:
+        return sample_actions(self._outputs(frames, keys)[:, :-1].cpu().numpy(), rng.random(len(frames)))
 
     def steps(self, episodes: int) -> Iterator[tuple[list[float], np.ndarray]]:
         """For each step: the returns of the episodes that it ends, and the policy distances."""

@@ -1,5 +1,6 @@
 """The PPO loop. Every method on PPO runs on it, through the hooks of `Method`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,19 @@ from harness.learn.ppo.player import Played, Player
 from harness.learn.ppo.returns import RewardNormaliser, generalised_advantages
 from harness.learn.ppo.spec import PpoSpec
 from harness.learn.runtime.backend import Backend
+from harness.learn.runtime.diagnostics import rounded
 from harness.learn.runtime.optimiser import Adam, Flat, clip_norm
 from harness.learn.runtime.rng import Rng, host_rng, random_key
 from harness.stages.runs import Stage
 from harness.store import Store
 
 RETURNS, ADVANTAGES = COLUMNS.index("returns"), COLUMNS.index("advantages")
+
+
+def _explained_variance(table: np.ndarray) -> float:
+    """The share of the returns' variance that the values explain. An advantage is their difference."""
+    spread = float(table[:, RETURNS].var())
+    return 1 - float(table[:, ADVANTAGES].var()) / spread if spread else math.nan
 
 
 def _sizes(parameters: dict[str, Tensor]) -> dict[str, int]:
@@ -39,7 +47,7 @@ class PpoLearner:
         context.flat, self.sizes = Flat(parameters.values()), _sizes(parameters)
         self.adam = Adam(context.flat, ppo.lr, eps=1e-5)
         self.normaliser = RewardNormaliser(ppo.num_envs, ppo.reward_gamma)
-        self.episode_returns = np.zeros(ppo.num_envs)
+        self.episode_returns, self.episode_lengths = np.zeros((2, ppo.num_envs))
 
         # The last few rollouts. In place of their frames, a checkpoint holds the actions that redraw them.
         shape = (self.agent.rollouts_kept, ppo.rollout, ppo.num_envs, *benchmark.frame)
@@ -83,8 +91,10 @@ class PpoLearner:
         for _ in range(ppo.epochs):
             for index in self.backend.tensor(shuffle.permutation(self.size)).tensor_split(ppo.minibatches):
                 losses.append(self.learn(index, rows[index]))
-        episodes = self._episodes(played)  # while a GPU updates
-        metrics = {"loss": torch.stack(losses).mean().item(), **episodes}
+        # While a GPU updates.
+        played_metrics = self._episodes(played) | rounded({"explained_variance": _explained_variance(table)})
+        loss = torch.stack(losses).mean().item()
+        metrics = self.context.diagnostics.take() | {"loss": loss, **played_metrics}
         metrics |= self.agent.after_update() or {}
 
         self.kept_actions.append(torch.from_numpy(played.actions.astype(np.uint8)))
@@ -112,11 +122,11 @@ class PpoLearner:
     def _learn(self, index: Tensor, rows: Tensor) -> Tensor:
         advantages = rows[:, ADVANTAGES]
         advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
-        size = None if self.agent.whole_minibatch else 32
+        size, log = None if self.agent.whole_minibatch else 32, self.context.diagnostics
         gradients, loss = self.backend.gradients(
-            self._loss, self.adam.parameters, index, rows, advantages, size=size
+            self._loss, self.adam.parameters, index, rows, advantages, size=size, log=log
         )
-        self.adam.step(clip_norm(self.agent.combine(*gradients), self.settings.max_grad_norm))
+        self.adam.step(clip_norm(self.agent.combine(*gradients), self.settings.max_grad_norm, log))
         return loss
 
     def _loss(self, index: Tensor, rows: Tensor, advantages: Tensor) -> Tensor | tuple[Tensor, ...]:
@@ -126,12 +136,18 @@ class PpoLearner:
         return self.agent.loss(Batch(frames, actions.long(), log_probs, values, returns, advantages, *keys))
 
     def _episodes(self, played: Played) -> dict[str, float]:
-        finished: list[float] = []
+        returns: list[float] = []
+        lengths: list[float] = []
         for rewards, ended in zip(played.rewards, played.ended, strict=True):
             self.episode_returns += rewards
-            finished += self.episode_returns[ended].tolist()
-            self.episode_returns[ended] = 0
-        return {"episodes": len(finished), "return": float(np.mean(finished))} if finished else {}
+            self.episode_lengths += 1
+            returns += self.episode_returns[ended].tolist()
+            lengths += self.episode_lengths[ended].tolist()
+            self.episode_returns[ended] = self.episode_lengths[ended] = 0
+        if not returns:
+            return {}
+        length = rounded({"episode_length": float(np.mean(lengths))})
+        return {"episodes": len(returns), "return": float(np.mean(returns)), **length}
 
     def state(self) -> dict[str, Any]:
         return {
@@ -141,6 +157,7 @@ class PpoLearner:
             "reward_moments": self.normaliser.moments,
             "discounted_returns": self.normaliser.returns.tolist(),
             "episode_returns": self.episode_returns.tolist(),
+            "episode_lengths": self.episode_lengths.tolist(),
             "sizes": self.sizes,
             "table": self.context.table[: len(self.kept_actions) * self.size],
             "kept_from": self.kept_from,
@@ -161,6 +178,7 @@ class PpoLearner:
             self.envs.restore(saved["envs"])
             self.normaliser.returns = np.array(saved["discounted_returns"])
             self.episode_returns = np.array(saved["episode_returns"])
+            self.episode_lengths[:] = saved.get("episode_lengths", math.nan)  # release 0.1 kept none
 
     def resume(self, saved: dict[str, Any]) -> None:
         self.kept_from, self.kept_actions = saved["kept_from"], saved["kept_actions"]

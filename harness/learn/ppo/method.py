@@ -11,6 +11,7 @@ from harness.learn.entries import register
 from harness.learn.method import BaseContext, BaseMethod, Spaces
 from harness.learn.ppo import spec
 from harness.learn.ppo.spec import Cost, Distance, Ppo, PpoSpec, Start
+from harness.learn.runtime import diagnostics
 from harness.learn.runtime.rng import Rng, host_rng, random_key
 from harness.stages.runs import Segment, Stage
 from harness.stages.specs import Component
@@ -87,13 +88,21 @@ class Method(BaseMethod):
 
     def ppo_loss(self, batch: Batch, output: "Output") -> Tensor:
         ppo = self.context.ppo
-        ratio = (output.log_probs.gather(1, batch.actions[:, None])[:, 0] - batch.log_probs).exp()
+        log_ratio = output.log_probs.gather(1, batch.actions[:, None])[:, 0] - batch.log_probs
+        ratio = log_ratio.exp()
         gain = torch.minimum(
             ratio * batch.advantages, ratio.clamp(1 - ppo.clip, 1 + ppo.clip) * batch.advantages
         )
         clipped = batch.values + (output.value - batch.values).clamp(-ppo.clip, ppo.clip)
         error = torch.maximum((output.value - batch.returns) ** 2, (clipped - batch.returns) ** 2) / 2
         entropy = -(output.log_probs.exp() * output.log_probs).sum(1)
+        with torch.no_grad():
+            change = ratio - 1
+            diagnostics.log("policy_loss", -gain)
+            diagnostics.log("value_loss", error)
+            diagnostics.log("entropy", entropy)
+            diagnostics.log("approx_kl", change - log_ratio)
+            diagnostics.log("clip_fraction", change.abs() > ppo.clip)
         return ppo.value_weight * error - gain - ppo.entropy_weight * entropy
 
     def combine(self, *gradients: Tensor) -> Tensor:

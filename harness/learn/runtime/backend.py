@@ -20,6 +20,7 @@ import torch
 from torch import Tensor
 
 from harness.learn.runtime import speedups
+from harness.learn.runtime.diagnostics import Diagnostics, Logged, collecting
 from harness.learn.runtime.graphs import Graphed, only_when_graphed
 from harness.learn.runtime.optimiser import flat_gradient
 
@@ -195,18 +196,23 @@ class Backend:
         parameters: Sequence[Tensor],
         *tensors: Tensor,
         size: int | None = 32,
+        log: Diagnostics | None = None,
     ) -> tuple[list[Tensor], Tensor]:
         """`losses` gives one or more losses per row. Returns each mean's flat gradient, and their sum."""
 
-        def differentiate(*parts: Tensor) -> list[Tensor]:
-            found = losses(*parts)
+        def differentiate(*parts: Tensor) -> tuple[list[Tensor], Logged]:
+            with collecting() as logged:
+                found = losses(*parts)
             share = len(parts[0]) / len(tensors[0])
             means = [loss.mean() * share for loss in (found if isinstance(found, tuple) else (found,))]
             flats = [flat_gradient(mean, parameters, keep_graph=mean is not means[-1]) for mean in means]
-            return [*flats, torch.stack(means).detach().sum()]
+            return [*flats, torch.stack(means).detach().sum()], logged
 
         results = iter(self._map(differentiate, tensors, size))
-        totals = next(results)
-        for result in results:
+        totals, logged = next(results)
+        for result, more in results:
             torch._foreach_add_(totals, result)
+            logged += more
+        if log:
+            log.add(logged)
         return totals[:-1], totals[-1]

@@ -25,6 +25,11 @@ def save(path: Path, value: dict[str, Any]) -> None:
     files.write_bytes(path, buffer.getbuffer())
 
 
+def agent_alone(saved: dict[str, Any]) -> dict[str, Any]:
+    """The part of a whole state that acting needs."""
+    return {key: saved[key] for key in ("position", "weights", "agent") if key in saved}
+
+
 def set_aside(path: Path) -> None:
     path.replace(path.with_suffix(".damaged"))
 

@@ -125,7 +125,7 @@ class Graphed(Generic[T]):
             return self._function(*inputs)
         except Exception as error:
             if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
-                raise SpeedupFailed(COMPILE, describe(error)) from error
+                raise SpeedupFailed(COMPILE, describe(error, brief=True)) from error
             raise
 
     def _capture(self, inputs: list[Tensor]) -> tuple[torch.cuda.CUDAGraph, Any]:
@@ -136,4 +136,4 @@ class Graphed(Generic[T]):
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:  # the same call has just worked uncaptured
-            raise SpeedupFailed(GRAPHS, describe(error)) from error
+            raise SpeedupFailed(GRAPHS, describe(error, brief=True)) from error

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from harness.learn.runtime.diagnostics import Diagnostics
+
 GPU_PIECES = 36  # the most that one launch takes
 
 
@@ -38,8 +40,11 @@ def flat_gradient(loss: Tensor, parameters: Sequence[Tensor], keep_graph: bool =
     return torch.cat([_memory_order(gradient).flatten() for gradient in gradients])
 
 
-def clip_norm(gradient: Tensor, limit: float) -> Tensor:
-    return gradient * (limit / (gradient.norm() + 1e-6)).clamp(max=1)
+def clip_norm(gradient: Tensor, limit: float, log: Diagnostics | None = None) -> Tensor:
+    norm = gradient.norm()
+    if log:
+        log.add([("grad_norm", norm)])
+    return gradient * (limit / (norm + 1e-6)).clamp(max=1)
 
 
 class Adam:

@@ -85,6 +85,7 @@ class SacLearner(OffPolicyLearner):
             self.agent.critic_loss, self.critic_adam.parameters, transitions, self.slice
         )
         self.critic_adam.step(gradient)
+        self.agent.context.diagnostics.add([("qf_loss", loss)])
         actor_due, target_due = self._due()
         if actor_due:
             parameters = self.actor_adam.parameters + self.alpha_adam.parameters

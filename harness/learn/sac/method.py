@@ -7,6 +7,7 @@ from harness.benchmarks.base import Interface
 from harness.lazy import Tensor, torch
 from harness.learn.method import BaseContext, Spaces
 from harness.learn.off_policy.method import Batch, OffPolicyMethod
+from harness.learn.runtime import diagnostics
 from harness.learn.runtime.rng import Rng
 from harness.learn.sac import spec
 from harness.learn.sac.spec import Sac, Views
@@ -56,8 +57,9 @@ class SacMethod(OffPolicyMethod):
         count = self.context.views.m
         obs = self.views(batch.obs, batch.rng, count)
         targets = self.target_values(batch)
-        errors = self.critic(obs, batch.actions.repeat(count, 1)).view(count, -1, 2) - targets[:, None]
-        return (errors**2).sum(2).mean(0)
+        q_values = self.critic(obs, batch.actions.repeat(count, 1)).view(count, -1, 2)
+        diagnostics.log("q_values", q_values)
+        return ((q_values - targets[:, None]) ** 2).sum(2).mean(0)
 
     def actor_loss(self, batch: Batch) -> Tensor:
         """The losses of the actor and of the temperature, on the first of the critic's views."""
@@ -67,7 +69,12 @@ class SacMethod(OffPolicyMethod):
         actions, log_density = self.net.sample(self.net.head(hidden), Rng(~batch.keys).normal((size,)))
         alpha = self.context.log_alpha.exp()
         actor = alpha.detach() * log_density - self.critic.head(hidden, actions).amin(1)
-        return actor + alpha * (size - log_density).detach()
+        temperature = alpha * (size - log_density).detach()
+        diagnostics.log("actor_loss", actor)
+        diagnostics.log("alpha_loss", temperature)
+        diagnostics.log("alpha", alpha)
+        diagnostics.log("entropy", -log_density.detach())
+        return actor + temperature
 
     @classmethod
     def make_context(cls, stage: Stage, encoder: "MakeEncoder", spaces: Spaces, **common: Any) -> Context:

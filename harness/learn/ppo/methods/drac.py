@@ -7,6 +7,7 @@ from harness.learn.entries import register
 from harness.learn.ppo.method import Batch, Method, kl_divergence
 from harness.learn.ppo.methods.bandit import Arms, Ucb, plan_arms
 from harness.learn.ppo.spec import Cost
+from harness.learn.runtime import diagnostics
 from harness.learn.runtime.rng import Rng
 from harness.settings.fields import Role, Section
 from harness.settings.values import Count, Weight, one_of, percent
@@ -33,7 +34,10 @@ class Drac(Method):
         changed = self.net(self.augment(batch.frames, batch.rng))
         log_probs, value = (part.detach() if self.stop_grad else part for part in clean[:2])
         pair = (changed.log_probs, log_probs) if self.kl == "aug_clean" else (log_probs, changed.log_probs)
-        return self.weight * (kl_divergence(*pair) + (value - changed.value) ** 2)
+        policy_gap, value_gap = kl_divergence(*pair), (value - changed.value) ** 2
+        diagnostics.log("drac_policy_loss", policy_gap)
+        diagnostics.log("drac_value_loss", value_gap)
+        return self.weight * (policy_gap + value_gap)
 
     def loss(self, batch: Batch) -> Tensor | tuple[Tensor, ...]:
         clean = self.net(batch.frames)
@@ -57,6 +61,9 @@ class DracPagrad(Drac):
         return self.ppo_loss(batch, clean), self.consistency(batch, clean)
 
     def combine(self, *gradients: Tensor) -> Tensor:
+        self.context.diagnostics.add(
+            [("gradient_cosine", torch.cosine_similarity(gradients[0], gradients[1], dim=0))]
+        )
         return project(*gradients)
 
 

@@ -9,6 +9,7 @@ from harness.learn.augment.functions import EACH, KERNEL_STD, random_conv
 from harness.learn.entries import register
 from harness.learn.ppo.method import Batch, Method
 from harness.learn.ppo.spec import Cost, PpoSpec
+from harness.learn.runtime import diagnostics
 from harness.learn.runtime.rng import Rng, host_rng, random_key
 from harness.settings.fields import Section
 from harness.settings.values import Chance, Weight, one_of
@@ -144,6 +145,7 @@ class RandFm(Method):
         with torch.set_grad_enabled(self.clean):
             clean = self.net(batch.frames)
         mismatch = ((randomised.features - clean.features.detach()) ** 2).mean(1)
+        diagnostics.log("feature_matching_loss", mismatch)
         return self.ppo_loss(batch, clean if self.clean else randomised) + self.beta * mismatch
 
     def evaluate(self, frames: Tensor, rng: Rng, mode: str = "clean", **options: Any) -> "Output":

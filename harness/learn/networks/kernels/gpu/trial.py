@@ -65,7 +65,7 @@ def _problem(half: torch.dtype, case: Case) -> str | None:
     except torch.OutOfMemoryError:
         raise
     except Exception as error:  # from Triton, the C compiler, the assembler or the device
-        return describe(error)
+        return describe(error, brief=True)
     agree = all((a - b).norm() <= TOLERANCE * b.norm() for a, b in zip(found, expected, strict=True))
     return None if agree else f"wrong results from {case.name} on {tuple(case.image)}"
 
