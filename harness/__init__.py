@@ -11,7 +11,7 @@ _EXPORTS = {
         "benchmarks": "make_env",
         "errors": "InputError",
         "learn.augment.applying": "augmentation",
-        "learn.dqn.methods": "DqnMethod",
+        "learn.dqn.method": "DqnMethod",
         "learn.entries": "register",
         "learn.plugins.loading": "data_file",
         "learn.ppo.method": "Method",

@@ -108,7 +108,7 @@ def test_color_jitter():
 def test_random_color_is_one_or_the_other():
     draws = rng()
     coins = draws.chance(0.5)
-    jittered, convolved = (augmentation(name)(FRAMES, draws) for name in ("color_jitter", "random_conv"))
+    jittered, convolved = (with_images(name)(FRAMES, draws) for name in ("color_jitter", "random_conv"))
     expected = [a if coin else b for coin, a, b in zip(coins, jittered, convolved, strict=True)]
     assert np.array_equal(applied("random_color"), np.stack(expected)) and 0 < coins.sum() < COUNT
 
@@ -160,10 +160,14 @@ def test_erase_zeroes_one_rectangle_in_half_of_the_images():
     assert (heights / widths).min() > 0.27 and (heights / widths).max() < 3.6
 
 
+def with_images(name):
+    return augmentation(name, **{"images": FRAMES} if "images" in AUGMENTATIONS[name].settings else {})
+
+
 @pytest.mark.parametrize("name", AUGMENTATIONS)
 def test_each_image_has_its_own_draws_which_its_stacked_frames_share(name):
     stacked = FRAMES[:1].repeat(COUNT, 1, 1, 3)
-    kept, got = stacked.clone(), applied(name, stacked).astype(float)
+    kept, got = stacked.clone(), with_images(name)(stacked, Rng.seeded(0, COUNT)).numpy().astype(float)
     assert stacked.equal(kept) and got.shape == stacked.shape
     assert np.allclose(got[..., :3], got[..., 3:6], atol=1e-3) and np.allclose(
         got[..., :3], got[..., 6:], atol=1e-3
@@ -174,15 +178,14 @@ def test_each_image_has_its_own_draws_which_its_stacked_frames_share(name):
 @given(st.sampled_from(list(AUGMENTATIONS)), st.lists(st.integers(0, COUNT - 1), min_size=1, max_size=5))
 def test_an_image_does_not_depend_on_its_batch(name, rows):
     keys = torch.arange(COUNT)
-    whole, part = (augmentation(name)(FRAMES[index], Rng(keys[index])) for index in (keys, rows))
+    whole, part = (with_images(name)(FRAMES[index], Rng(keys[index])) for index in (keys, rows))
     assert (whole[rows].float() - part.float()).abs().gt(1e-2).float().mean() < 1e-3
 
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)
 def test_an_augmentation_traces_as_one_graph(name):
     """What can be traced whole reads no value on the host, and so can be captured."""
-    traced = torch.compile(
-        lambda frames, keys: augmentation(name)(frames, Rng(keys)), backend="eager", fullgraph=True
-    )
+    augment = with_images(name)
+    traced = torch.compile(lambda frames, keys: augment(frames, Rng(keys)), backend="eager", fullgraph=True)
     torch._dynamo.reset()
-    assert traced(FRAMES, torch.arange(COUNT)).equal(augmentation(name)(FRAMES, Rng(torch.arange(COUNT))))
+    assert traced(FRAMES, torch.arange(COUNT)).equal(with_images(name)(FRAMES, Rng(torch.arange(COUNT))))

@@ -212,7 +212,7 @@ def test_an_axis_gets_a_table_a_figure_and_a_column(store):
         1e-3: 8,
     }
     assert any(line.split()[1:3] == ["0.001", "done"] for line in cli("status", "sweep.yaml").splitlines())
-    assert "4 tables and 2 figures" in cli("report", "sweep.yaml")
+    assert "5 tables and 2 figures" in cli("report", "sweep.yaml")
 
 
 def test_an_ablation_never_borrows_a_value_from_another_row():

@@ -100,7 +100,7 @@ BENCHMARK = """
         step_unit, shortest_published_steps, episodes, episode_steps = "switches", 1, 2, 1
         baseline, scale_name, digits = "dqn", "out of 4", 1
 
-        def score_range(self, game): return 0, 4
+        def score_range(self, game, mode): return 0, 4
         def step_seconds(self, machine): return 1e-6
         def open(self, game): return Lamp()
 
@@ -109,7 +109,7 @@ BENCHMARK = """
 ALGORITHM = """
     from dataclasses import dataclass
 
-    from harness.learn.dqn.methods import DqnMethod
+    from harness.learn.dqn.method import DqnMethod
     from harness.learn.dqn.spec import DqnSpec, segment
     from harness.learn.entries import register
     from harness.settings.fields import Section

@@ -28,12 +28,13 @@ def test_frames_agree_with_the_authors_fork(key):
     assert differing.mean() <= 0.001
 
 
+@pytest.mark.parametrize("mode", ["easy", "hard"])
 @pytest.mark.parametrize("game", worlds.PROCGEN)
-def test_easy_is_the_stock_engine(game):
+def test_easy_and_hard_are_the_stock_engine(game, mode):
     from procgen import ProcgenGym3Env
 
-    stock = ProcgenGym3Env(8, game, distribution_mode="easy", num_levels=200, rand_seed=5, num_threads=0)
-    env = harness.make_env(game, "easy", num_envs=8, seed=5)
+    stock = ProcgenGym3Env(8, game, distribution_mode=mode, num_levels=200, rand_seed=5, num_threads=0)
+    env = harness.make_env(game, mode, num_envs=8, seed=5)
     for actions in np.random.default_rng(0).integers(15, size=(150, 8)):
         stock.act(actions)
         frames, rewards, ended, _, _ = env.step(actions)
@@ -210,3 +211,10 @@ for threshold in range(5, 200, 15):  # so that the engine's parts fall into diff
 def test_an_engine_in_a_cycle_is_collected_quietly_and_without_a_lock():
     result = subprocess.run([sys.executable, "-c", COLLECT], capture_output=True, text=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("game", ["maze", "dodgeball"])
+def test_unlimited_levels(game):
+    train, test = (worlds.world(game, "easybg", split, levels=0) for split in ("train", "test_lv"))
+    assert train == test and len(level_range(train)) == 2**30
+    assert Procgen(train, 8, 0).levels.max() > 10**6

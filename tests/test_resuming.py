@@ -15,15 +15,29 @@ from harness.report.rows import result_rows
 from harness.store import Store
 
 PROCGEN = (*TINY, "steps=112", "da.interval=3", "augmentation=random_color+crop", "exda.minibatches=2")
+BASELINE = (*TINY_SAC, "steps=2200", "sac.first_updates=2", "sac.encoder=dqn", "sac.features=8")
+RAINBOW = (
+    *TINY_DQN,
+    "steps=33",
+    "dqn.encoder=der",
+    "rainbow.hidden=8",
+    "rainbow.target_period=4",
+    "dqn.replay=26",
+)
 CASES = {
     **{method: (*PROCGEN, f"method={method}") for method in METHODS["procgen"]},
     "inda window": (*PROCGEN, "method=inda", "da.window=[16,96]"),
     "late start": (*PROCGEN, "method=ucb_inda", "start.steps=32", "start.method=drac"),
+    "ppg": (*PROCGEN, "method=ppg", "ppg.interval=2", "ppg.epochs=1", "ppo.encoder=impoola"),
     "dodgeball": (*PROCGEN, "game=dodgeball", "ppo.rollout=40", "steps=240"),
     "drq": TINY_SAC,
     "sac_state": (*TINY_SAC, "method=sac_state"),
     "exda on sac": (*TINY_SAC, "method=exda", "augmentation=random_conv"),
     "dqn": (*TINY_DQN, "steps=30"),
+    **{name: (*BASELINE, f"method={name}") for name in ("curl", "sac_ae", "svea", "drqv2")},
+    "sada": (*BASELINE, "method=sada", "augmentation=geometric"),
+    "der": (*RAINBOW, "method=der"),
+    "otrainbow": (*RAINBOW, "method=otrainbow", "dqn.updates_per_step=2"),
 }
 
 

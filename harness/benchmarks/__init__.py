@@ -11,7 +11,11 @@ _FOLDERS = (module.name for module in pkgutil.iter_modules(__path__) if module.i
 BENCHMARKS: dict[str, Benchmark] = {name: import_module(f"{__name__}.{name}").BENCHMARK for name in _FOLDERS}
 GAMES = {game: benchmark for benchmark in BENCHMARKS.values() for game in benchmark.games}
 DISTANCE = "distance"  # a split that holds no return, but how far an augmentation moves the policy
-SPLITS = (*dict.fromkeys(split for benchmark in BENCHMARKS.values() for split in benchmark.splits), DISTANCE)
+SPLITS = (
+    *dict.fromkeys(split for benchmark in BENCHMARKS.values() for split in benchmark.splits),
+    *(split for benchmark in BENCHMARKS.values() for split in benchmark.optional_splits),
+    DISTANCE,
+)
 
 
 def is_shortened(game: str, steps: int) -> bool:

@@ -49,6 +49,7 @@ class Benchmark:
     defaults: Mapping[str, Any] = MappingProxyType({})  # of settings, where they differ from the general ones
     sections: tuple[type[Section], ...] = ()  # its own settings
     splits: tuple[str, ...] = ("train",)
+    optional_splits: tuple[str, ...] = ()  # which `all` leaves out
     tuning_defaults: Mapping[str, Any] = MappingProxyType({})  # which keep a study off the final test levels
     has_modes = False
 
@@ -66,7 +67,7 @@ class Benchmark:
     digits: int  # of its scores in tables
     reports_median = False
 
-    def score_range(self, game: str) -> tuple[float, float]:
+    def score_range(self, game: str, mode: str = "") -> tuple[float, float]:
         """The scores that count as 0 and 1 on its own scale."""
         raise NotImplementedError
 
@@ -90,6 +91,18 @@ class Benchmark:
 
     def action_repeat(self, game: str) -> int:
         return 1
+
+    def plan_split_files(self, s: "Reader", split: str) -> str | None:
+        """The fingerprint of the user's files for one of the optional splits, if it has any."""
+        return None
+
+    def split_note(self, split: str, settings: Mapping[str, str]) -> str | None:
+        """What a table must say about scores on a split, given the settings that their runs changed."""
+        return None
+
+    def resolved_settings(self, game: str, used: Mapping[str, str]) -> dict[str, str]:
+        """The values of those settings whose default is the benchmark's to choose."""
+        return {}
 
     def plan_world(self, s: "Reader", mode: str, split: str) -> WorldSpec:
         return WorldSpec(s.game, mode, split, 0, 0)

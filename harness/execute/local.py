@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.execute.supervisor import Runs, Supervisor, Work
+from harness.settings import data
 from harness.stages.runs import Run
 from harness.store import Store
 from harness.store.launches import Launch
@@ -29,6 +30,9 @@ class Order:
         store.create()
         for plugin in self.sweep.catalog.plugins.values():
             plugin.sources.keep_in(store)
+        for found in self.sweep.catalog.data.values():
+            found.keep_in(store)
+        data.require({text for run in self.runs for text in data.FINGERPRINT.findall(run.settings)}, store)
         asked = {"source": str(self.sweep.path), "overrides": self.sweep.overrides}
         launch = Launch.create(store, asked | {"plain": self.plain, "study": self.study} | more)
         launch.add_runs(run.record() for run in self.runs)

@@ -1,6 +1,7 @@
 """A run's trained agent, for use outside the harness."""
 
 import itertools
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
@@ -64,14 +65,14 @@ def _evaluation(record: dict[str, Any], store: Store, trained: Stage) -> Stage:
     """The run's own evaluation of that stage, or else one like its final evaluation."""
     stored = (load_stage(store, name) for _, name, _ in (*record["finals"], *record["curves"]))
     found = list(filter(None, stored))
-    specs = itertools.chain(
+    specs: Iterator[Any] = itertools.chain(
         (stage.spec for stage in found if stage.source.name == trained.name),
         (stage.spec for stage in found),
         [from_json(trained.agent_spec.evaluation_spec, record.get("evaluation"))],
     )
     if (spec := next(specs)) is None:  # release 0.1 did not record it
         raise InputError(f"{record['name']} has not been evaluated yet; run its sweep again")
-    return Stage.of(spec, trained.seed, trained)
+    return Stage.of(spec.for_acting(), trained.seed, trained)
 
 
 def load(record: dict[str, Any], store: Store, step: int | None, seed: int) -> Agent:

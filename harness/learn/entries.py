@@ -35,6 +35,7 @@ class Entry:
     is_rival: bool = True
     has_arms: bool = False
     needs_colour: bool = False
+    game_defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     plugin: str = ""  # the digest of its file
     makes_modules: bool = False  # whether that file creates torch modules
 
@@ -135,7 +136,7 @@ def register(
 
     Built-in ones give more `facts`: the sections that their planning `reads`, the method whose stages they
     share (`trains_as`), their `colour` in figures, whether they can win a row (`is_rival`), whether they
-    log a bandit's arm (`has_arms`), and `needs_colour`.
+    log a bandit's arm (`has_arms`), `needs_colour`, and the `game_defaults` that go before `defaults`.
     """
     if not (isinstance(name, str) and name.isidentifier() and name.isascii()):
         raise InputError('register takes a name of letters, digits and _, as in @register("invert")')

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness import learn
 from harness.benchmarks import BENCHMARKS
-from harness.learn.augment import functions
+from harness.learn.augment import functions, strong
 from harness.learn.entries import Entry, entry_of
 from harness.learn.networks import encoders
 from harness.learn.plugins.loading import stored_plugin
@@ -37,7 +37,10 @@ METHODS = {
     name: _entries(method for method in _CLASSES if method._interface is benchmark.interface)
     for name, benchmark in BENCHMARKS.items()
 }
-AUGMENTATIONS, ENCODERS = _entries(vars(functions).values()), _entries(vars(encoders).values())
+AUGMENTATIONS, ENCODERS = (
+    _entries((vars(functions) | vars(strong)).values()),
+    _entries(vars(encoders).values()),
+)
 
 
 def find(component: Component, built_in: dict[str, Entry], store: Store) -> Entry:

@@ -60,12 +60,12 @@ class Reader:
 
     def peek(self, key: str) -> Any:
         given = self.combination.get(key)
-        return given.value if given else self.catalog.default(self.benchmark, self.method, key)
+        return given.value if given else self.catalog.default(self.benchmark, self.method, key, self.game)
 
     def get(self, key: str, method: str = "") -> Any:
         """The value of a setting, with the defaults of `method` (by default the run's own)."""
         setting = self.catalog.settings[key]
-        value = default = self.catalog.default(self.benchmark, method or self.method, key)
+        value = default = self.catalog.default(self.benchmark, method or self.method, key, self.game)
         if key in self.combination:
             value = self.combination[key].value
             if in_steps(value, self.steps) != in_steps(default, self.steps):
@@ -117,6 +117,11 @@ class Reader:
         if needed_by and not entries:
             raise self.error(key, f"{needed_by} needs an augmentation, as in 'augmentation: crop'")
         for entry in entries:
+            for setting in entry.settings.values():
+                if setting.data_kind and self.peek(setting.key) is None:
+                    raise self.error(
+                        key, f"{entry.name} needs {setting.data_kind.noun}; name them with {setting.key}"
+                    )
             if entry.needs_colour and self.benchmark.frame[2] < 3:
                 raise self.error(
                     key, f"{entry.name} needs colour, and {self.benchmark.name.capitalize()} frames are grey"

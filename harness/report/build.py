@@ -2,7 +2,7 @@
 
 import multiprocessing
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from harness.errors import InputError, StageError
 from harness.report import canvas, documents, formats, scorecard
 from harness.report.cells import Cells
+from harness.report.citations import compare_with_cited
 from harness.report.dataset import Dataset
 from harness.report.declaration import NORMALISED_KINDS, Declaration
 from harness.report.documents import Drawn
@@ -37,6 +38,7 @@ class Report:
     catalog: Catalog
     source: str  # the sweep or file that it is made from
     training: Callable[[], dict[str, Any] | None] = lambda: None  # reads the runs' logs for the web page
+    appendix: Sequence[Table] = ()
 
     def tables(self) -> list[Table]:
         wanted = [declaration for declaration in self.declarations if declaration.is_table]
@@ -44,7 +46,10 @@ class Report:
         if any(declaration.published for declaration in wanted):
             tables.append(scorecard.claims(self.data, self.catalog))
             tables.append(scorecard.compare(wanted, self.data) if self.data else scorecard.errata(wanted))
-        return tables
+        name = "scorecard_of_cited" if any(table.name == "scorecard" for table in tables) else "scorecard"
+        more = [compare_with_cited(wanted, self.data, name) if self.data else None, *self.appendix]
+        taken = {declaration.name for declaration in self.declarations}
+        return tables + [table for table in more if table and table.name not in taken]
 
     def draw(self, declaration: Declaration, out: Path) -> Drawn:
         notes = [declaration.note] if declaration.note else []

@@ -1,8 +1,10 @@
 """Finds the numbers of one cell, measured or published, and notes what a reader must be told about them."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 
+from harness.benchmarks.base import NO_MODE
 from harness.report import published
 from harness.report.caveats import Caveats
 from harness.report.dataset import Ambiguous, Configuration, Dataset, differing_keys
@@ -12,6 +14,7 @@ from harness.report.scales import Sample, Scaled, can_divide, on_fixed_scale, ra
 from harness.report.table import number
 from harness.store import Store
 from harness.sweep.catalog import Catalog
+from harness.sweep.settings import Top
 
 
 def measured(config: Configuration | None, split: str) -> Sample | None:
@@ -76,9 +79,12 @@ class Cells:
 
     def sample(self, part: Part, game: str, column: Column, split: str) -> Sample | None:
         if column.is_cited:
-            steps = part.where.get("steps") or part.benchmark.defaults.get("steps")
-            method = column.method.removeprefix(CITED)
-            return self._printed(published.cited(game, method, steps) or published.cited(game, method), 0)
+            steps = part.where.get("steps") or part.benchmark.defaults.get("steps", Top.steps)
+            mode = part.mode if part.benchmark.has_modes else NO_MODE
+            place = game, mode, split, column.method.removeprefix(CITED)
+            printed = published.cited(*place, steps) or published.cited(*place)
+            sample = self._printed(printed, 0)
+            return replace(sample, seeds=printed.seeds) if sample and printed else None
         if self.data is None:
             key = part.mode, part.augmentation or "", split, game, column.method
             return self._printed(published.cell(self.declaration.published or 0, *key), published.SEEDS)
@@ -101,6 +107,8 @@ class Cells:
         if (config, split) not in self._samples:
             self._samples[config, split] = measured(config, split)
         sample = self._samples[config, split]
+        if note := config.benchmark.split_note(split, config.settings):
+            self.caveats.say(note)
         self.caveats.is_incomplete |= not sample or sample.seeds < len(config.seeds)
         if sample:
             self.caveats.seeds[sample.seeds] += 1

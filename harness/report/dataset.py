@@ -107,7 +107,7 @@ class Dataset:
         if key not in self.catalog.settings:  # of a plug-in that this report has not loaded
             return "default"
         teacher = config.settings.get("exda.teacher")
-        default = self.catalog.default_in_run(config.benchmark, config.method, key, teacher)
+        default = self.catalog.default_in_run(config.game, config.method, key, teacher)
         if key == "sac.action_repeat":
             default = default or config.benchmark.action_repeat(config.game)
         return (

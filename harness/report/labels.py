@@ -3,27 +3,33 @@
 import re
 from collections.abc import Mapping
 
+from harness.benchmarks import SPLITS
 from harness.benchmarks.base import Benchmark
 from harness.sweep.catalog import Catalog
 
 LATEX = "latex:"  # before a label, title or note that its author wrote in LaTeX
-SPLIT_NAMES = {"train": "train", "test_bg": "test-bg", "test_lv": "test-lv", "distance": "distance"}
+SPLIT_NAMES = {split: split.replace("_", "-") for split in SPLITS}
 _CITED = {
     "planet": "PlaNet",
-    "sac_ae": "SAC-AE",
     "slac": "SLAC",
     "curl": "CURL",
+    "svea_overlay": "SVEA, overlay",
+    **{f"deep_{name.lower()}": f"{name}, 11 layers" for name in ("CURL", "RAD", "DrQ")},
+    "pad": "PAD",
+    "soda": "SODA",
+    "soda_overlay": "SODA, overlay",
     "simple": "SimPLe",
-    "otrainbow": "OTRainbow",
     "efficient_rainbow": "Eff. Rainbow",
     "human": "Human",
     "random": "Random",
 }
 _SECTIONS = {
-    **{name: name.upper() for name in ("ppo", "da", "rad", "ucb", "sac", "dqn")},
+    **{name: name.upper() for name in ("ppo", "da", "rad", "ucb", "sac", "dqn", "ppg", "svea", "curl")},
     "exda": "ExDA",
     "drac": "DrAC",
     "drq": "DrQ",
+    "drqv2": "DrQ-v2",
+    "sac_ae": "SAC-AE",
     "randfm": "Rand-FM",
     "ucb_drac": "UCB-DrAC",
 }

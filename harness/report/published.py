@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from harness import shipped
+from harness.benchmarks.base import NO_MODE
 
 SEEDS = 5
 FIRST_PER_GAME_TABLE = 8  # Tables 1 and 7 average the cells of the tables from here on
@@ -15,6 +16,7 @@ class Printed:
     mean: float
     std: float | None
     source: str
+    seeds: int = 0  # where the file states them
 
 
 def _rows(name: str) -> list[dict[str, str]]:
@@ -23,7 +25,9 @@ def _rows(name: str) -> list[dict[str, str]]:
 
 
 def _printed(row: dict[str, str], source: str) -> Printed:
-    return Printed(float(row["mean"]), float(row["std"]) if row["std"] else None, source)
+    return Printed(
+        float(row["mean"]), float(row["std"]) if row["std"] else None, source, int(row.get("seeds") or 0)
+    )
 
 
 @cache
@@ -68,10 +72,12 @@ def averages() -> dict[tuple[int, str, str, str], float]:
 
 
 @cache
-def _drq() -> dict[tuple[str, str, str], Printed]:
-    return {(row["task"], row["method"], row["steps"]): _printed(row, row["source"]) for row in _rows("drq")}
+def _cited() -> dict[tuple[str, ...], Printed]:
+    rows = [{"mode": NO_MODE, "split": "train"} | row for name in ("drq", "field") for row in _rows(name)]
+    keys = ("task", "mode", "split", "method", "steps")
+    return {tuple(row[key] for key in keys): _printed(row, row["source"]) for row in rows}
 
 
-def cited(game: str, method: str, steps: int | None = None) -> Printed | None:
-    """A score on DeepMind Control or Atari 100k. Those of `random` and `human` have no steps."""
-    return _drq().get((game, method, str(steps or "")))
+def cited(game: str, mode: str, split: str, method: str, steps: int | None = None) -> Printed | None:
+    """A score from another work than Ko and Ok's. Those of `random` and `human` have no steps."""
+    return _cited().get((game, mode, split, method, str(steps or "")))

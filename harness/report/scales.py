@@ -45,9 +45,14 @@ class Scaled(NamedTuple):
         return (self.sample.mean - self.low) / self.span
 
 
+def _range(sample: Sample, game: str) -> tuple[float, float]:
+    mode = (sample.config.settings.get("eval.mode") or sample.config.mode) if sample.config else ""
+    return GAMES[game].score_range(game, mode)
+
+
 def can_divide(baseline: Sample, game: str) -> bool:
     """A baseline that is noise around zero would give a huge ratio, which then decides every average."""
-    low, high = GAMES[game].score_range(game)
+    low, high = _range(baseline, game)
     return baseline.mean >= max(LEAST_DEVIATIONS * (baseline.std or 0), LEAST_SHARE * (high - low))
 
 
@@ -57,7 +62,7 @@ def ratio(sample: Sample, baseline: Sample) -> Scaled:
 
 def on_fixed_scale(sample: Sample, game: str, normalise: str) -> Scaled:
     """`normalise` is benchmark or none."""
-    low, high = GAMES[game].score_range(game) if normalise == "benchmark" else (0, 1)
+    low, high = _range(sample, game) if normalise == "benchmark" else (0, 1)
     return Scaled(sample, None, low, high - low)
 
 

@@ -45,7 +45,7 @@ def standard_errors(ours: Sample, theirs: Sample) -> float | None:
     return (ours.mean - theirs.mean) / error if error else None
 
 
-def _shown(sample: Sample) -> Cell:
+def shown(sample: Sample) -> Cell:
     spread = "" if sample.std is None else f"± {number(sample.std)}"
     return Cell(
         number(sample.mean),
@@ -58,7 +58,7 @@ def _shown(sample: Sample) -> Cell:
     )
 
 
-def _departure(caveats: Caveats) -> str | None:
+def departure_of(caveats: Caveats) -> str | None:
     """How the runs behind some cells differ from the paper's, if they do."""
     causes = (
         ("shortened", caveats.shortened),
@@ -106,12 +106,12 @@ def compare(declarations: list[Declaration], data: Dataset) -> Table:
     for declaration, part, split, game, column, theirs in targets:
         cells = Cells(declaration, data)
         if ours := cells.sample(part, game, column, split):
-            gap, departure = standard_errors(ours, theirs), _departure(cells.caveats)
+            gap, departure = standard_errors(ours, theirs), departure_of(cells.caveats)
             gaps += [gap] if gap is not None and not departure else []
             labels = [str(declaration.published), SPLIT_NAMES[split], game_name(game), column.label]
             difference = Cell() if gap is None else Cell(number(gap, 1), value=gap)
             table.lines.append(
-                Line(labels, [_shown(ours), _shown(theirs), difference, Cell(departure or "as published")])
+                Line(labels, [shown(ours), shown(theirs), difference, Cell(departure or "as published")])
             )
     table.lines.sort(key=lambda line: (int(line.labels[0]), *line.labels[1:3]))
     table.notes = [
@@ -169,7 +169,7 @@ def claims(data: Dataset | None, catalog: Catalog) -> Table:
         else:
             threshold = float(fields["ratio_above"].text())
             test, (verdict, evidence) = f"ratio > {threshold:g}", _ratio_verdict(cells, part, threshold)
-        if departure := _departure(cells.caveats):
+        if departure := departure_of(cells.caveats):
             verdict, evidence.remark = UNDECIDED, departure
         table.lines.append(Line([fields["claim"].text()], [Cell(test), evidence, Cell(verdict)]))
     table.notes = [

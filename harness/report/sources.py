@@ -8,6 +8,7 @@ from harness.report.build import Report
 from harness.report.cells import Cells
 from harness.report.dataset import Dataset
 from harness.report.declaration import Declaration, Part, load_declaration, read_part
+from harness.report.hyperparameters import hyperparameters
 from harness.report.overview import overview
 from harness.report.spreadsheet import read_results
 from harness.report.table import plural
@@ -42,7 +43,16 @@ def of_a_store(sweep: Sweep, runs: list[Run], store: Store) -> Report:
     origin = f"Measured: {done:,} of {plural(len(runs), 'run')} have their scores."
     declarations = _declared(sweep) or overview(data, _comparison(sweep))
     training = partial(for_the_page, runs, store)
-    return Report(sweep.name, origin, declarations, data, sweep.catalog, sweep.path.name, training)
+    return Report(
+        sweep.name,
+        origin,
+        declarations,
+        data,
+        sweep.catalog,
+        sweep.path.name,
+        training,
+        list(hyperparameters(runs, sweep.catalog)),
+    )
 
 
 def _is_covered(declaration: Declaration, data: Dataset) -> bool:

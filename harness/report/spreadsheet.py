@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.benchmarks import GAMES, SPLITS
-from harness.benchmarks.base import NO_MODE, Benchmark
+from harness.benchmarks.base import NO_MODE
 from harness.errors import InputError, choose, fold
 from harness.report.rows import LABELS, RESULT_COLUMNS, Row
 from harness.settings.fields import Role
@@ -113,7 +113,7 @@ def _known(text: str, names: Collection[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _settings(
-    text: str, steps: int | None, benchmark: Benchmark, method: str, catalog: Catalog
+    text: str, steps: int | None, game: str, method: str, catalog: Catalog
 ) -> tuple[str, int | None]:
     """A run's changed settings as `results` spells them, so that 1e-4 equals 0.0001; and its steps."""
     values: dict[str, Any] = {}
@@ -133,7 +133,7 @@ def _settings(
             )
         else:
             values[key] = read_overrides([item], catalog)[key][0].value
-    usual = catalog.default(benchmark, method, "steps")
+    usual = catalog.default(benchmark := GAMES[game], method, "steps")
     if steps and values.keys().isdisjoint({"steps", "exda.teacher_steps", "ppo.num_envs", "ppo.rollout"}):
         # The column holds the steps really taken: rounded up to rollouts, and for ExDA its teacher's.
         entry = catalog.methods[benchmark.name].get(method)
@@ -149,9 +149,7 @@ def _settings(
         setting = catalog.settings.get(key)
         text = setting.spell(value, budget) if setting else value
         trainers = {method, values.get("start.method", "ppo")} if "start.steps" in values else {method}
-        defaults = (
-            catalog.default_in_run(benchmark, one, key, values.get("exda.teacher")) for one in trainers
-        )
+        defaults = (catalog.default_in_run(game, one, key, values.get("exda.teacher")) for one in trainers)
         if not setting or any(setting.spell(default, budget) != text for default in defaults):
             spelt.append(f"{key}={text}")
     return shlex.join(spelt), steps or values.get("steps")
@@ -173,7 +171,7 @@ def _row(record: dict[str, str], mark: str | None, catalog: Catalog) -> Row:
             f"{key}={text.replace(',', '.') if catalog.settings[key].takes_fractions else text}"
             for key, text in own.items()
         )
-    settings, budget = _settings(given, parse_count(steps) if steps else None, GAMES[game], method, catalog)
+    settings, budget = _settings(given, parse_count(steps) if steps else None, game, method, catalog)
     return {
         "game": game,
         "mode": catalog.parse("mode", record.get("mode", "")) if GAMES[game].has_modes else NO_MODE,

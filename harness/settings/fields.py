@@ -17,6 +17,7 @@ from typing import Any, ClassVar
 from pydantic import TypeAdapter, ValidationError
 
 from harness.errors import InputError
+from harness.settings.data import DataKind
 from harness.settings.values import as_share, spell
 
 FIRST_DEFAULTS = Path(__file__).with_name("first_defaults.json")
@@ -53,6 +54,10 @@ class Setting:
     @cached_property
     def roles(self) -> frozenset[Role]:
         return frozenset(note for note in self._notes if isinstance(note, Role))
+
+    @cached_property
+    def data_kind(self) -> DataKind | None:
+        return next((note for note in self._notes if isinstance(note, DataKind)), None)
 
     @property
     def takes_fractions(self) -> bool:

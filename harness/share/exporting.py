@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import uuid
 import zipfile
 from collections.abc import Iterator
@@ -16,6 +17,21 @@ from harness.store import Store
 from harness.sweep.file import Sweep
 
 
+def _without_data(text: str, sweep: Sweep) -> str:
+    """Images and videos stay behind. Their fingerprints are enough to name the runs."""
+    keys = "|".join(key.rpartition(".")[2] for key, one in sweep.catalog.settings.items() if one.data_kind)
+
+    def replace(setting: re.Match[str]) -> str:
+        known = sweep.catalog.data_texts
+        paths = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+        return setting[1] + re.sub(
+            rf"(?<![^\s'\"\[,])({paths})(?![^\s'\"\],}}])", lambda at: known[at[1]], setting[2]
+        )
+
+    values = rf"(\b(?:{keys})['\"]?\s*[:=])(\s*\[[^\]]*|(?:\s*\n\s*- .*)+|[^,}}\n]*)"
+    return re.sub(values, replace, text) if sweep.catalog.data_texts else text
+
+
 def _sweep_files(sweep: Sweep) -> tuple[dict[str, bytes], str]:
     """The user's own files, laid out as they are now, and the sweep's place among them."""
     if shipped.is_ours(sweep.path):
@@ -27,6 +43,8 @@ def _sweep_files(sweep: Sweep) -> tuple[dict[str, bytes], str]:
         wanted = target.stem if shipped.is_ours(target) else os.path.relpath(target, source.parent)
         if Path(text).parts[1:] and text != wanted:
             found[source] = found[source].replace(text.encode(), wanted.encode())
+    for path in [path for path in found if path.suffix != ".py" and sweep.catalog.data_texts]:
+        found[path] = _without_data(found[path].decode(), sweep).encode()
     for plugin in sweep.catalog.plugins.values():
         found |= plugin.sources.companions()
     top = os.path.commonpath([path.parent for path in found])
@@ -52,7 +70,8 @@ def _final_weights(run: Run, store: Store) -> Iterator[tuple[str, bytes]]:
 
 def _members(sweep: Sweep, runs: list[Run], store: Store, weights: bool) -> Iterator[tuple[str, bytes]]:
     sources, main = _sweep_files(sweep)
-    manifest = {"format": archive.FORMAT, "name": sweep.name, "sweep": main, "overrides": sweep.overrides}
+    overrides = [_without_data(override, sweep) for override in sweep.overrides]
+    manifest = {"format": archive.FORMAT, "name": sweep.name, "sweep": main, "overrides": overrides}
     yield archive.MANIFEST, json.dumps(manifest | {"commit": shipped.commit()}, indent=1).encode()
     yield archive.RUNS, "".join(f"{json.dumps(run.record())}\n" for run in runs).encode()
     yield from sources.items()

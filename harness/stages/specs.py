@@ -111,6 +111,10 @@ class EvalSpec(Spec):
     kind = "eval"
     episodes: int
 
+    def for_acting(self) -> "EvalSpec":
+        """Without what only the episodes need."""
+        return self
+
 
 @dataclass(frozen=True)
 class TrainingSpec(Spec):

@@ -1,14 +1,16 @@
 """The methods, augmentations, encoders and settings that a sweep can name."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from harness.benchmarks import BENCHMARKS
+from harness.benchmarks import BENCHMARKS, GAMES
 from harness.benchmarks.base import Benchmark
 from harness.errors import InputError, choose, fold
 from harness.learn import registry
 from harness.learn.entries import Entry, Sort
 from harness.learn.plugins.loading import Plugin
+from harness.settings.data import FINGERPRINT, DataKind, UserData
 from harness.settings.fields import Role, Section, Setting
 from harness.sweep.settings import Eval, Top
 
@@ -42,6 +44,14 @@ _OTHER_NAMES = {
     for theirs in names.split()
 }
 
+# The names that release 0.1 had. A plug-in may take any other built-in one, since it may have had it first.
+_FIRST_NAMES = frozenset(
+    "ppo oracle rad rand_fm drac drac_pagrad exdrac ucb_drac inda ucb_inda exda exda_25m exda_reinit "  # noqa: SIM905
+    "exda_value exda_inda exda_inda_reinit ucb_exda sac sac_state drq dqn black crop shift grayscale cutout "
+    "cutout_color random_conv color_jitter random_color flip flip_vertical rotate intensity erase tilt "
+    "eval levels start da ucb randfm randnet".split()
+)
+
 
 def _built_in_settings() -> dict[str, Setting]:
     sections: list[type[Section]] = [
@@ -61,9 +71,11 @@ _SETTINGS = _built_in_settings()
 class Catalog:
     """The built-in names, and those that one sweep's plug-ins add."""
 
-    built_in_keys = _SETTINGS.keys()
-
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
+        self.built_in_keys = set(_SETTINGS)
+        self.folder = Path()  # from which relative paths start
+        self.data: dict[Path, UserData] = {}
+        self.data_texts: dict[str, str] = {}  # the fingerprint of each path as it was written
         self.methods = {benchmark: dict(entries) for benchmark, entries in registry.METHODS.items()}
         self.augmentations, self.encoders = dict(registry.AUGMENTATIONS), dict(registry.ENCODERS)
         self.settings = dict(_SETTINGS)
@@ -86,6 +98,8 @@ class Catalog:
         if plugin.sources.digest in self.plugins:
             return
         for name, entry in plugin.entries.items():
+            if name not in _FIRST_NAMES and entry.sort is not Sort.ENCODER:
+                self._give_way(name)
             taken = {*self.method_names, *self.augmentations, *self.sections, *self.settings, "none"}
             if name in taken or (entry.sort is Sort.ENCODER and name in self.encoders):
                 raise InputError(f"{plugin.sources.path}: the name '{name}' is taken; choose another")
@@ -101,6 +115,23 @@ class Catalog:
             entry.defaults.update({key: self.parse(key, value) for key, value in given.items()})
         self.plugins[plugin.sources.digest] = plugin
 
+    def _give_way(self, name: str) -> None:
+        """A plug-in that had a name before the harness did keeps it, and so keeps its results."""
+        for entries in (*self.methods.values(), self.augmentations):
+            if name in entries and not entries[name].plugin:
+                del entries[name]
+        for key in [key for key in self.built_in_keys if key.startswith(f"{name}.")]:
+            self.built_in_keys.remove(key)
+            del self.settings[key]
+
+    def _fingerprint(self, text: str, kind: DataKind) -> str:
+        if FINGERPRINT.fullmatch(text):
+            return text
+        if (path := (self.folder / Path(text).expanduser()).absolute()) not in self.data:
+            self.data[path] = UserData.read(path, kind)
+        self.data_texts[text] = self.data[path].fingerprint
+        return self.data[path].fingerprint
+
     def key(self, text: str) -> str:
         """The canonical name of a setting."""
         return choose(text, self.settings, "setting", self.namesakes)
@@ -115,6 +146,8 @@ class Catalog:
     def parse(self, key: str, raw: object) -> Any:
         """Validate one value of a setting."""
         value, roles = self.settings[key].parse(raw), self.settings[key].roles
+        if (kind := self.settings[key].data_kind) and value is not None:
+            return self._fingerprint(str(value), kind)
         if Role.METHOD in roles:
             return choose(value, self.method_names, "method")
         if Role.ENCODER in roles:
@@ -131,15 +164,17 @@ class Catalog:
             )
         return entries[method]
 
-    def default(self, benchmark: Benchmark, method: str, key: str) -> Any:
+    def default(self, benchmark: Benchmark, method: str, key: str, game: str = "") -> Any:
         entry = self.methods[benchmark.name].get(method)
+        if entry and key in entry.game_defaults.get(game, ()):
+            return entry.game_defaults[game][key]
         if entry and key in entry.defaults:
             return entry.defaults[key]
         return benchmark.defaults.get(key, self.settings[key].default)
 
-    def default_in_run(self, benchmark: Benchmark, method: str, key: str, teacher: str | None = None) -> Any:
+    def default_in_run(self, game: str, method: str, key: str, teacher: str | None = None) -> Any:
         """As `default`, but a distillation's teacher trains with its own defaults."""
-        entry = self.methods[benchmark.name].get(method)
+        entry = self.methods[(benchmark := GAMES[game]).name].get(method)
         if entry and entry.target._distils and "." in key and key not in entry.defaults:
             method = teacher or self.default(benchmark, method, "exda.teacher")
-        return self.default(benchmark, method, key)
+        return self.default(benchmark, method, key, game)

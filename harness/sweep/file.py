@@ -118,6 +118,7 @@ class _Loader:
                 own.settings |= contents.settings
                 own.per_game = _merge(own.per_game, contents.per_game)
                 own.exclusions += contents.exclusions
+        catalog.folder = path.parent
         own.settings |= grid.read_axes(get["set"], catalog)
         own.per_game = _merge(own.per_game, self.per_game(get["per_game"]))
         own.exclusions += tuple(filter(None, (grid.read_axes(n, catalog) for n in get["exclude"].items())))
@@ -152,6 +153,7 @@ def _merge(first: dict[str, Axes], second: dict[str, Axes]) -> dict[str, Axes]:
 def build_sweep(path: Path, fields: dict[str, Node], overrides: Iterable[str]) -> Sweep:
     loader = _Loader()
     contents = loader.load(fields, (path,))
+    loader.catalog.folder = Path()  # for the overrides
     grids = contents.grids or [Grid(str(path), contents.settings, contents.per_game, contents.exclusions)]
     name = fields["name"].text() if "name" in fields and fields["name"].value else path.stem
     comparison: dict[str, Node] = {key: fields[key] for key in ("baseline", "normalise") if key in fields}

@@ -169,7 +169,7 @@ def _value(combination: Combination, key: str, catalog: Catalog) -> Any:
     method = (
         combination["method"].value if "method" in combination else catalog.default(benchmark, "", "method")
     )
-    return catalog.default(benchmark, method, key)
+    return catalog.default(benchmark, method, key, combination["game"].value)
 
 
 def override(grids: list[Grid], axes: Axes) -> list[Grid]:

@@ -37,7 +37,8 @@ class Eval(Section, name="eval"):
         "DeepMind Control and 100 on Atari.",
     ] = None
     splits: Annotated[
-        Splits, "The splits of the final scores, among train, test_bg, test_lv and distance."
+        Splits,
+        "The splits of the final scores. All leaves out distance and DeepMind Control's test splits.",
     ] = ("all",)
     curves: Annotated[Splits, "The splits on which to draw learning curves."] = ()
     curve_every: Annotated[

@@ -34,7 +34,7 @@ class Atari100k(Benchmark):
         True,
     )
 
-    def score_range(self, game: str) -> tuple[float, float]:
+    def score_range(self, game: str, mode: str = "") -> tuple[float, float]:
         return _RANGES[game]
 
     def step_seconds(self, machine: Machine) -> float:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from harness.benchmarks.dmc import rendering
+from harness.benchmarks.dmc.splits import domain_of
 from harness.benchmarks.stacked import StackedEnv, Step
 
 
@@ -15,15 +16,18 @@ class Dmc(StackedEnv):
         self.renderer = renderer if side else None
         from dm_control import suite
 
-        domain = "ball_in_cup" if game.startswith("ball_in_cup") else game.partition("_")[0]
+        domain = domain_of(game)
         self._env = suite.load(domain, game.removeprefix(f"{domain}_"))
         self._repeat, self._side, self._camera = repeat, side, 2 if domain == "quadruped" else 0
         self._bounds = self._env.action_spec()
         self.stack, self.actions = 3 if side else 1, self._bounds.shape[0]
 
+    def _render(self, side: int) -> np.ndarray:
+        return self._env.physics.render(side, side, self._camera).copy()
+
     def _frame(self, moment: Any) -> np.ndarray:
         if self._side:
-            return self._env.physics.render(self._side, self._side, self._camera).copy()
+            return self._render(self._side)
         return np.concatenate([np.ravel(part) for part in moment.observation.values()], dtype=np.float32)
 
     def _begin(self, seed: int) -> Any:
@@ -52,7 +56,7 @@ class Dmc(StackedEnv):
         return Step(reward, bool(moment.discount == 0), moment.last())  # a time limit keeps the discount at 1
 
     def picture(self) -> np.ndarray:
-        return self._env.physics.render(256, 256, self._camera).copy()
+        return self._render(256)
 
     def state(self) -> Any:
         return self._seed, self._history

@@ -1,4 +1,4 @@
-"""Procgen's 16 games in their easy distribution, and Ko and Ok's modes of them."""
+"""Procgen's 16 games in their easy and hard distributions, and Ko and Ok's modes of them."""
 
 from dataclasses import asdict
 from types import MappingProxyType
@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from harness.benchmarks.base import Benchmark, Interface, WorldSpec
 from harness.benchmarks.procgen import worlds
 from harness.settings.fields import Role, Section
-from harness.settings.values import Count, Whole
+from harness.settings.values import Whole
 from harness.stages.specs import Machine
 
 if TYPE_CHECKING:
@@ -24,11 +24,17 @@ _RANGES: dict[str, tuple[float, float]] = {
     "heist": (3.5, 10), "jumper": (1, 10), "leaper": (1.5, 10), "maze": (5, 10),
     "miner": (1.5, 13), "ninja": (3.5, 10), "plunder": (4.5, 30), "starpilot": (2.5, 64),
 }  # fmt: skip
+_HARD_RANGES: dict[str, tuple[float, float]] = {
+    "bigfish": (0, 40), "bossfight": (0.5, 13), "caveflyer": (2, 13.4), "chaser": (0.5, 14.2),
+    "climber": (1, 12.6), "coinrun": (5, 10), "dodgeball": (1.5, 19), "fruitbot": (-0.5, 27.2),
+    "heist": (2, 10), "jumper": (1, 10), "leaper": (1.5, 10), "maze": (4, 10),
+    "miner": (1.5, 20), "ninja": (2, 10), "plunder": (3, 30), "starpilot": (1.5, 35),
+}  # fmt: skip
 
 
 class TrainingMode(Section, name=""):
     mode: Annotated[
-        Mode, "Procgen's backgrounds and themes in training: easybg, easybg-5 and so on, or easy."
+        Mode, "Procgen's backgrounds and difficulty in training: easybg, easybg-5 and so on, easy or hard."
     ] = "easybg"
 
 
@@ -38,7 +44,7 @@ class EvaluationMode(Section, name="eval"):
 
 class Levels(Section, name="levels"):
     first: Annotated[Whole, Field(le=worlds.LEVEL_BLOCK), "The seed of Procgen's first training level."] = 0
-    count: Annotated[Count, Field(le=100_000), "The number of training levels."] = 200
+    count: Annotated[Whole, Field(le=100_000), "The number of training levels, or 0 for no limit."] = 200
 
 
 class Procgen(Benchmark):
@@ -50,8 +56,8 @@ class Procgen(Benchmark):
     episodes, curve_episodes, episode_steps = 1000, 100, 300
     baseline, usual_scale, scale_name, digits = "ppo", "ppo", "min-max normalised", 2
 
-    def score_range(self, game: str) -> tuple[float, float]:
-        return _RANGES[game]
+    def score_range(self, game: str, mode: str = "") -> tuple[float, float]:
+        return (_HARD_RANGES if mode == "hard" else _RANGES)[game]
 
     def step_seconds(self, machine: Machine) -> float:
         return machine.seconds(cpu=3e-5, gpu=4e-6)

@@ -75,8 +75,9 @@ class Scenery:
     def of(cls, world: World) -> "Scenery":
         group = worlds.BACKGROUNDS[world.game]
         slots = group + worlds.SPACE * (group is worlds.PLATFORM)
-        if world.game == "chaser" or (world.game == "coinrun" and len(world.backgrounds) < 2):
-            slots = slots[:1]  # Chaser has one slot, and Coinrun never picks another by itself
+        is_easy_coinrun = world.game == "coinrun" and not world.is_hard
+        if world.game == "chaser" or (is_easy_coinrun and len(world.backgrounds) < 2):
+            slots = slots[:1]  # Chaser has one slot, and easy Coinrun never picks another by itself
         sprites = _FIXED_THEMES.get(world.game, {}) if world.fixed_themes else {}
         return cls(slots, world.backgrounds, tuple(sprites.items()), _LARGE_SPRITES.get(world.game, ()))
 

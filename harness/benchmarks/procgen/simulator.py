@@ -22,7 +22,7 @@ def _open(
     world: World, levels: range, count: int, seed: int = 0, threads: int = 0, canvas: np.ndarray | None = None
 ) -> CEnv:
     options = {"env_name": world.game, "start_level": levels.start, "num_levels": len(levels)}
-    options |= {"rand_seed": seed % 2**31, "num_threads": threads}
+    options |= {"rand_seed": seed % 2**31, "num_threads": threads, "distribution_mode": int(world.is_hard)}
     return open_engine(Scenery.of(world), count, options, canvas)
 
 
@@ -52,7 +52,7 @@ def level_range(world: World) -> range:
     """The seeds from which a world draws its levels."""
     first, training = world.first_level, world.skip_levels or world.levels
     boundary = first + training
-    if _filters_levels(world):
+    if _filters_levels(world) and training < worlds.LEVEL_BLOCK - 1:
         boundary = next(islice(_kept_levels(world, range(first, worlds.LEVEL_LIMIT)), training - 1, None)) + 1
     return range(boundary, first + world.levels) if world.skip_levels else range(first, boundary)
 

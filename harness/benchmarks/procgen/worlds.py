@@ -44,7 +44,7 @@ SPLITS = ("train", "test_bg", "test_lv")
 LEVEL_LIMIT = 2**31 - 1
 LEVEL_BLOCK = 2**30  # test_lv ends this far past the first training level, so tuning can have the other half
 
-MODES = ("easybg", "easy", "easybg-test", "easy-test", "easybg-B")
+MODES = ("easybg", "easy", "hard", "easybg-test", "easy-test", "easybg-B")
 
 
 def parse_mode(text: object) -> str:
@@ -67,11 +67,14 @@ class World:
     first_level: int
     levels: int  # how many, counted from first_level
     skip_levels: int = 0  # of which the first few are left out
+    is_hard: bool = False
 
 
 def _backgrounds(game: str, mode: str, unseen: bool) -> tuple[str, ...] | None:
     family, _, suffix = mode.partition("-")
     unseen = unseen or suffix == "test"
+    if family == "hard":
+        return None if unseen else ()
     if family == "easy":
         return () if not unseen else TOPDOWN if game in ("climber", "jumper", "ninja") else None
     group, count = BACKGROUNDS[game], int(suffix) if suffix.isdigit() else 1
@@ -86,16 +89,17 @@ def splits_of(game: str, mode: str) -> tuple[str, ...]:
 
 
 def world(game: str, mode: str, split: str, first_level: int = 0, levels: int = 200) -> World:
-    """The world of a split, for an agent that trains on `levels` levels from `first_level` on."""
+    """The world of a split, for an agent that trains on `levels` levels from `first_level` on, or on all."""
+    if split not in SPLITS:
+        raise InputError(f"{game} has no split {split}; Procgen has {', '.join(SPLITS)}")
     backgrounds = _backgrounds(game, mode, split == "test_bg")
     if backgrounds is None:
         raise InputError(
             f"{game} has no unseen backgrounds in mode {mode}: easybg has them for every game, "
             "and easy for climber, jumper and ninja"
         )
-    fixed = mode.startswith("easybg")
-    if split == "test_lv":
-        return World(
-            game, backgrounds, fixed, first_level, min(LEVEL_BLOCK, LEVEL_LIMIT - first_level), levels
-        )
-    return World(game, backgrounds, fixed, first_level, levels)
+    fixed, is_hard = mode.startswith("easybg"), mode == "hard"
+    if split == "test_lv" or not levels:
+        block = min(LEVEL_BLOCK, LEVEL_LIMIT - first_level)
+        return World(game, backgrounds, fixed, first_level, block, levels, is_hard)
+    return World(game, backgrounds, fixed, first_level, levels, 0, is_hard)

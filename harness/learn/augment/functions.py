@@ -29,12 +29,12 @@ FlipChance = Annotated[Chance, "The chance that an image is flipped."]
 Sigma = Annotated[Weight, "The deviation of the factor by which an image is multiplied."]
 
 
-def _colours(frames: Tensor) -> Tensor:
+def as_colours(frames: Tensor) -> Tensor:
     """As floats of shape (items, stack, 3, height, width)."""
     return frames.permute(0, 3, 1, 2).contiguous().float().unflatten(1, (-1, 3))
 
 
-def _frames(colours: Tensor) -> Tensor:
+def as_frames(colours: Tensor) -> Tensor:
     return colours.flatten(1, 2).permute(0, 2, 3, 1).contiguous()
 
 
@@ -87,9 +87,9 @@ def window(frames: Tensor, rng: Rng, size: int = 84) -> Tensor:
 
 @register("grayscale", needs_colour=True)
 def grayscale(frames: Tensor, rng: Rng) -> Tensor:
-    red, green, blue = _colours(frames).unbind(2)
+    red, green, blue = as_colours(frames).unbind(2)
     grey = ((299 * red + 587 * green + 114 * blue + 0.5) / 1000).to(torch.uint8)  # exact, also when compiled
-    return _frames(torch.stack([grey] * 3, 2))
+    return as_frames(torch.stack([grey] * 3, 2))
 
 
 def _cutout_box(frames: Tensor, rng: Rng) -> Tensor:
@@ -108,21 +108,27 @@ def cutout_color(frames: Tensor, rng: Rng) -> Tensor:
     return torch.where(box, colour.repeat(1, 1, 1, frames.shape[3] // 3), frames)
 
 
-@register("random_conv", needs_colour=True)
-def random_conv(frames: Tensor, rng: Rng, range: Range = "wrap") -> Tensor:
-    """A 3×3 convolution with a new Xavier-normal kernel for each item.
+def convolve_each(padded: Tensor, kernels: Tensor) -> Tensor:
+    """Colours with a margin of one pixel, and kernels of shape (items, 1, out, in, row, column, 1, 1).
 
     It is 27 shifted products, which compile to one kernel, and not a convolution with a group per item.
     """
-    kernels = rng.normal((1, 3, 3, 3, 3, 1, 1)) * KERNEL_STD  # the middle four: out, in, row, column
-    colours, side = _colours(frames), frames.shape[1]
-    padded, mixed = functional.pad(colours, (1, 1, 1, 1)), torch.zeros_like(colours)
+    side = padded.shape[3] - 2
+    mixed = padded.new_zeros(*padded.shape[:3], side, side)
     for source, row, column in itertools.product((0, 1, 2), repeat=3):
         plane = padded[:, :, source, None, row : row + side, column : column + side]
         mixed.addcmul_(plane, kernels[:, :, :, source, row, column])
+    return mixed
+
+
+@register("random_conv", needs_colour=True)
+def random_conv(frames: Tensor, rng: Rng, range: Range = "wrap") -> Tensor:
+    """A 3×3 convolution with a new Xavier-normal kernel for each item."""
+    kernels = rng.normal((1, 3, 3, 3, 3, 1, 1)) * KERNEL_STD
+    mixed = convolve_each(functional.pad(as_colours(frames), (1, 1, 1, 1)), kernels)
     if range == "float":
-        return _frames(mixed)
-    return _frames((mixed.clamp(0, 255) if range == "clip" else mixed.int() & 255).to(torch.uint8))
+        return as_frames(mixed)
+    return as_frames((mixed.clamp(0, 255) if range == "clip" else mixed.int() & 255).to(torch.uint8))
 
 
 def _contrast(rgb: Tensor, factor: Tensor) -> Tensor:
@@ -151,9 +157,9 @@ def color_jitter(frames: Tensor, rng: Rng) -> Tensor:
     each = (1, *EACH)
     brightness, contrast, saturation = (rng.uniform(0.6, 1.4, each) for _ in "bcs")
     turn, contrast_first = rng.uniform(-0.5, 0.5, each) * 255 / 360, rng.chance(0.5, each)
-    rgb = _contrast(_colours(frames).div_(255), torch.where(contrast_first, contrast, 1.0))
+    rgb = _contrast(as_colours(frames).div_(255), torch.where(contrast_first, contrast, 1.0))
     rgb = _contrast(_shift_hsv(rgb, turn, saturation, brightness), torch.where(contrast_first, 1.0, contrast))
-    return _frames(rgb.mul_(255).to(torch.uint8))
+    return as_frames(rgb.mul_(255).to(torch.uint8))
 
 
 @register("random_color", section="random_conv", needs_colour=True)
@@ -203,13 +209,17 @@ def erase(frames: Tensor, rng: Rng) -> Tensor:
     return frames * ~(_box(frames, top, left, height, width) & rng.chance(0.5, EACH))
 
 
-@register("tilt")
-def tilt(frames: Tensor, rng: Rng) -> Tensor:
-    """DrQ's rotation: up to 5 degrees about the centre, bilinear, with zeros in the corners."""
-    angle, side = rng.uniform(-math.radians(5), math.radians(5), (1, 1)), frames.shape[1]
+def turn(frames: Tensor, angle: Tensor, corners: str) -> Tensor:
+    """About the centre, bilinear. `corners` is a padding mode of `grid_sample`."""
+    side = frames.shape[1]
     x = (2 * torch.arange(side, device=frames.device) + 1) / side - 1
     y = x[:, None]
     grid = torch.stack([x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()], -1)
-    return functional.grid_sample(frames.permute(0, 3, 1, 2).float(), grid, align_corners=False).permute(
-        0, 2, 3, 1
-    )
+    planes = frames.permute(0, 3, 1, 2).float()
+    return functional.grid_sample(planes, grid, padding_mode=corners, align_corners=False).permute(0, 2, 3, 1)
+
+
+@register("tilt")
+def tilt(frames: Tensor, rng: Rng) -> Tensor:
+    """DrQ's rotation: up to 5 degrees, with zeros in the corners."""
+    return turn(frames, rng.uniform(-math.radians(5), math.radians(5), (1, 1)), "zeros")

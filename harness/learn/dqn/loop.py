@@ -56,13 +56,11 @@ class DqnLearner(OffPolicyLearner):
     def remembered(self, step: Step) -> Step:
         return step._replace(reward=np.sign(step.reward))
 
-    def update(self, rng: np.random.Generator) -> Tensor:
-        dqn = self.settings
-        return self.learn(*self.replay.sample(rng, dqn.batch, dqn.n_step, dqn.gamma))
+    def updates_due(self) -> int:
+        return self.settings.updates_per_step
 
     def _learn(self, *transitions: Tensor) -> Tensor:
-        size = None if self.agent.whole_minibatch else 32
-        gradient, loss = self.gradient(self.agent.loss, self.adam.parameters, transitions, size)
+        gradient, loss = self.agent.gradient(self.agent.loss, self.batch_of(transitions), self.adam)
         self.adam.step(clip_norm(gradient, self.settings.max_grad_norm, self.agent.context.diagnostics))
         return loss
 

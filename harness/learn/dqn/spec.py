@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from harness.benchmarks import GAMES
-from harness.learn.off_policy.spec import check_split, refuse_late_start
+from harness.learn.off_policy.spec import check_n_step, check_split, refuse_late_start
 from harness.settings.fields import Role, Section
 from harness.settings.values import Chance, Count, Rate
 from harness.stages.runs import Segment, Stage
@@ -22,6 +22,7 @@ class Dqn(Section, name="dqn"):
     lr: Annotated[Rate, "Adam's learning rate."] = 1e-4
     gamma: Annotated[Chance, "The discount."] = 0.99
     n_step: Annotated[Count, "Rewards that a target sums before it bootstraps."] = 10
+    updates_per_step: Annotated[Count, "Updates after each step."] = 1
     max_grad_norm: Annotated[Rate, "The gradient is scaled down to at most this norm."] = 10.0
     warmup_agent_steps: Annotated[Count, "Random actions before learning begins."] = 1600
     decay_agent_steps: Annotated[
@@ -58,7 +59,8 @@ class DqnSpec(RlSpec):
         return self.encoder or Component(self.dqn.encoder, {})
 
     def unit_seconds(self, stage: Stage, machine: Machine) -> float:
-        return self.dqn.batch * machine.seconds(cpu=1.9e-3, gpu=3e-5) + GAMES[self.game].step_seconds(machine)
+        transitions = self.dqn.updates_per_step * self.dqn.batch
+        return transitions * machine.seconds(cpu=1.9e-3, gpu=3e-5) + GAMES[self.game].step_seconds(machine)
 
     def replay_bytes(self, end: int) -> int:
         return min(end, self.dqn.replay) * math.prod(GAMES[self.game].frame)
@@ -74,8 +76,7 @@ class DqnSpec(RlSpec):
 def segment(s: "Reader") -> Segment:
     refuse_late_start(s)
     dqn = s.section(Dqn, without=("eval_epsilon",))
-    if min(dqn.warmup_agent_steps, dqn.replay) < dqn.n_step:
-        raise s.error("dqn.n_step", "dqn.warmup_agent_steps and dqn.replay must be at least dqn.n_step")
+    check_n_step(s, dqn)
     augmentations = s.augmentations("augmentation") if s.entry(s.method).augments else ()
     spec = DqnSpec(s.game, dqn, augmentations, s.method_component(s.method), s.encoder(dqn.encoder))
     return Segment(spec, 0, s.steps, 1, s.method)

@@ -28,10 +28,13 @@ class Stack(nn.Module):
 
 
 class ImpalaEncoder(nn.Sequential):
-    def __init__(self, shape: tuple[int, ...], ops: Operations) -> None:
-        super().__init__(Stack(shape[2], 16, ops, takes_frames=True), Stack(16, 32, ops), Stack(32, 32, ops))
-        self.size, self.ops = 32 * math.ceil(shape[0] / 8) ** 2, ops
+    def __init__(self, shape: tuple[int, ...], ops: Operations, width: int = 1, pools: bool = False) -> None:
+        narrow, wide = 16 * width, 32 * width
+        first = Stack(shape[2], narrow, ops, takes_frames=True)
+        super().__init__(first, Stack(narrow, wide, ops), Stack(wide, wide, ops))
+        self.size, self.ops, self.pools = wide * (1 if pools else math.ceil(shape[0] / 8) ** 2), ops, pools
 
     def forward(self, frames: Tensor) -> Tensor:
         with precision(frames, self.ops.dtype):
-            return flatten(super().forward(frames)).relu()
+            images = super().forward(frames)
+            return images.relu().mean((2, 3)) if self.pools else flatten(images).relu()

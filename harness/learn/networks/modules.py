@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +14,16 @@ from harness.learn.runtime.backend import Backend
 
 
 class ConvEncoder(nn.Sequential):
-    def __init__(self, layers: list[tuple[int, int, int]], shape: tuple[int, ...], backend: Backend) -> None:
+    def __init__(
+        self,
+        layers: list[tuple[int, int, int]],
+        shape: tuple[int, ...],
+        backend: Backend,
+        centred: bool = False,
+        last_relu: bool = True,
+    ) -> None:
         super().__init__()
-        side, _, channels = shape
+        (side, _, channels), self.centred, self.last_relu = shape, centred, last_relu
         for width, kernel, stride in layers:
             self.extend([nn.Conv2d(channels, width, kernel, stride), nn.ReLU()])
             channels, side = width, (side - kernel) // stride + 1
@@ -25,10 +33,10 @@ class ConvEncoder(nn.Sequential):
     def forward(self, frames: Tensor) -> Tensor:
         first, *others = (layer for layer in self if isinstance(layer, nn.Conv2d))
         with precision(frames, self.ops.dtype):
-            hidden = self.ops.convolve(self.ops.images(frames), first)
+            hidden = self.ops.convolve(self.ops.images(frames - 127.5 if self.centred else frames), first)
             for conv in others:  # each takes over the ReLU before it
                 hidden = self.ops.convolve(hidden, conv, relu=True)
-        return flatten(hidden.relu())
+        return flatten(hidden.relu() if self.last_relu else hidden)
 
 
 class PaddedDqnEncoder(nn.Sequential):
@@ -72,9 +80,9 @@ class UsersEncoder(nn.Module):
             return self.module((frames / 255).permute(0, 3, 1, 2).contiguous()).flatten(1)
 
 
-def weighted_layers(module: nn.Module) -> Iterator[nn.Conv2d | nn.Linear]:
+def weighted_layers(module: nn.Module) -> Iterator[Any]:
     """Those that an algorithm initialises in its own way. A plug-in's encoder keeps its own weights."""
-    if isinstance(module, nn.Conv2d | nn.Linear):
+    if isinstance(module, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
         yield module
     elif not isinstance(module, UsersEncoder):
         for child in module.children():
@@ -85,7 +93,7 @@ def initialise_orthogonally(
     module: nn.Module, generator: torch.Generator, conv_init: str = "orthogonal"
 ) -> None:
     for layer in weighted_layers(module):
-        weight, is_conv = nn.init.zeros_(layer.weight), isinstance(layer, nn.Conv2d)
+        weight, is_conv = nn.init.zeros_(layer.weight), not isinstance(layer, nn.Linear)
         if is_conv and conv_init == "centre_tap":
             weight = weight[:, :, weight.shape[2] // 2, weight.shape[3] // 2]
         drawn = nn.init.orthogonal_(torch.empty(weight.shape), math.sqrt(2) if is_conv else 1, generator)

@@ -26,6 +26,8 @@ REPORT_SECONDS = 1.0
 
 class OffPolicyLearner:
     parts: dict[str, Any]  # the optimisers, and the networks that acting does not need
+    settings: Any
+    learn: Callable[..., Tensor]  # one update on a batch of transitions
 
     def __init__(
         self,
@@ -46,6 +48,7 @@ class OffPolicyLearner:
         self.replay = Replay(settings.replay, env.frames[-1], env.stack, action_size, backend)
         self.replay.begin_episode(env.frames[-1])
         self.agent = build_agent(stage, store, backend, Spaces(env.observation.shape, env.actions))
+        self.agent.context.batch_size = settings.batch
         self._policy = Policy(self.agent, env, backend)
 
     @property
@@ -55,7 +58,8 @@ class OffPolicyLearner:
     def act(self, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
-    def update(self, rng: np.random.Generator) -> Tensor:
+    def updates_due(self) -> int:
+        """At the present step, once the warm-up is over."""
         raise NotImplementedError
 
     def remembered(self, step: Step) -> Step:
@@ -65,23 +69,13 @@ class OffPolicyLearner:
         """The network's, on the present observation."""
         return self._policy.outputs(random_key(self.stage.seed, "observe", self.agent_steps))
 
-    def gradient(
-        self,
-        loss: Callable[[Batch], Tensor],
-        parameters: Sequence[Tensor],
-        transitions: Sequence[Tensor],
-        size: int | None,
-    ) -> tuple[Tensor, Tensor]:
-        """A loss's flat gradient and its mean. A CPU works on `size` transitions at a time."""
-        [gradient], mean = self.backend.gradients(
-            lambda *columns: loss(Batch(*columns)),
-            parameters,
-            self.key + self.rows,
-            *transitions,
-            size=size,
-            log=self.agent.context.diagnostics,
-        )
-        return gradient, mean
+    def update(self, rng: np.random.Generator) -> Tensor:
+        n_step, gamma = self.settings.n_step, self.settings.gamma
+        offsets = self.agent.choose(self.replay, len(self.replay) - n_step + 1, rng)
+        return self.learn(*self.replay.transitions(offsets, n_step, gamma))
+
+    def batch_of(self, transitions: Sequence[Tensor]) -> Batch:
+        return Batch(self.key + self.rows, *transitions, rows=self.rows, context=self.agent.context)  # type: ignore[misc]
 
     def advance(self, until: int) -> dict[str, Any]:
         """Go on until the end of an episode, or for about a second."""
@@ -89,12 +83,15 @@ class OffPolicyLearner:
         metrics: dict[str, Any] = {}
         deadline, loss, logged = time.monotonic() + REPORT_SECONDS, None, dict[str, Any]()
         while self.position < until and not metrics and time.monotonic() < deadline:
-            self.agent.context.step = self.position
+            self.agent.context.step, self.agent.context.agent_steps = self.position, self.agent_steps
+            self.agent.before_step()
             action = self.act(host_rng(seed, "act", self.agent_steps))
-            if self.agent_steps >= self.warmup:
-                self.key.fill_(random_key(seed, "update", self.agent_steps))
+            for repeat in range(self.updates_due() if self.agent_steps >= self.warmup else 0):
+                moment = (self.agent_steps, repeat) if repeat else (self.agent_steps,)
+                self.key.fill_(random_key(seed, "update", *moment))
+                self.agent.before_update()
                 # A GPU returns at once, so the simulator's step below overlaps the update.
-                loss = self.update(host_rng(seed, "sample", self.agent_steps))
+                loss = self.update(host_rng(seed, "sample", *moment))
                 logged = self.agent.after_update() or logged
             step = env.step(action)
             self.replay.add(action, self.remembered(step), env.frames[-1])

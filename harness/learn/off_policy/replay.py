@@ -50,6 +50,11 @@ class Replay:
         return self._count - self._first
 
     @property
+    def first(self) -> int:
+        """How many transitions have been dropped."""
+        return self._first
+
+    @property
     def nbytes(self) -> int:
         return self._frames.nbytes + self._rows.nbytes
 
@@ -106,9 +111,6 @@ class Replay:
         )
         obs, next_obs = (self._stacks(first["frame"] + steps, first["age"] + steps) for steps in (0, lengths))
         return Transitions(obs, actions, rewards, discounts, next_obs)
-
-    def sample(self, rng: np.random.Generator, batch: int, n_step: int, gamma: float) -> Transitions:
-        return self.transitions(rng.integers(len(self) - n_step + 1, size=batch), n_step, gamma)
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write what is new since the last call, and return a small state that lists every chunk in use."""

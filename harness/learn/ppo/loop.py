@@ -45,7 +45,7 @@ class PpoLearner:
         self.context = context = self.agent.context
         parameters = trained_parameters(self.agent, context.net)
         context.flat, self.sizes = Flat(parameters.values()), _sizes(parameters)
-        self.adam = Adam(context.flat, ppo.lr, eps=1e-5)
+        self.adam = Adam(context.flat, ppo.lr, eps=self.agent.adam_eps)
         self.normaliser = RewardNormaliser(ppo.num_envs, ppo.reward_gamma)
         self.episode_returns, self.episode_lengths = np.zeros((2, ppo.num_envs))
 
@@ -89,7 +89,7 @@ class PpoLearner:
 
         shuffle, losses = host_rng(seed, "shuffle", step), []
         for _ in range(ppo.epochs):
-            for index in self.backend.tensor(shuffle.permutation(self.size)).tensor_split(ppo.minibatches):
+            for index in self.backend.tensor(self.agent.order_steps(shuffle)).tensor_split(ppo.minibatches):
                 losses.append(self.learn(index, rows[index]))
         # While a GPU updates.
         played_metrics = self._episodes(played) | rounded({"explained_variance": _explained_variance(table)})
@@ -121,7 +121,8 @@ class PpoLearner:
 
     def _learn(self, index: Tensor, rows: Tensor) -> Tensor:
         advantages = rows[:, ADVANTAGES]
-        advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+        if self.agent.standardises_minibatches:
+            advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         size, log = None if self.agent.whole_minibatch else 32, self.context.diagnostics
         gradients, loss = self.backend.gradients(
             self._loss, self.adam.parameters, index, rows, advantages, size=size, log=log

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from harness.benchmarks.base import Interface
-from harness.lazy import Tensor, torch
+from harness.lazy import Tensor, np, torch
 from harness.learn.entries import register
 from harness.learn.method import BaseContext, BaseMethod, Spaces
 from harness.learn.ppo import spec
@@ -74,6 +74,8 @@ class Method(BaseMethod):
     _interface, _sections = Interface.BATCHED, (Ppo, Start, Distance)
     _needs_augmentation = True
     rollouts_kept = 1
+    standardises_minibatches = True  # whether the loop does that to each one's advantages
+    adam_eps = 1e-5
     context: Context
 
     def before_rollout(self) -> None:
@@ -81,6 +83,14 @@ class Method(BaseMethod):
 
     def before_update(self) -> None:
         pass
+
+    def order_steps(self, rng: "np.random.Generator") -> "np.ndarray":
+        """The order of a rollout's steps in one epoch, which the loop cuts into minibatches."""
+        return rng.permutation(self.context.ppo.num_envs * self.context.ppo.rollout)
+
+    def value_error(self, values: Tensor, old_values: Tensor, returns: Tensor) -> Tensor:
+        clipped = old_values + (values - old_values).clamp(-self.context.ppo.clip, self.context.ppo.clip)
+        return torch.maximum((values - returns) ** 2, (clipped - returns) ** 2) / 2
 
     def loss(self, batch: Batch) -> Tensor | tuple[Tensor, ...]:
         """The loss of each row. Several losses are differentiated apart and passed to `combine`."""
@@ -93,8 +103,7 @@ class Method(BaseMethod):
         gain = torch.minimum(
             ratio * batch.advantages, ratio.clamp(1 - ppo.clip, 1 + ppo.clip) * batch.advantages
         )
-        clipped = batch.values + (output.value - batch.values).clamp(-ppo.clip, ppo.clip)
-        error = torch.maximum((output.value - batch.returns) ** 2, (clipped - batch.returns) ** 2) / 2
+        error = self.value_error(output.value, batch.values, batch.returns)
         entropy = -(output.log_probs.exp() * output.log_probs).sum(1)
         with torch.no_grad():
             change = ratio - 1

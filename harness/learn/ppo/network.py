@@ -1,10 +1,12 @@
 """PPO's network: an encoder and a hidden layer, with a policy and a value on top."""
 
+import copy
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from harness.learn.networks.impala import Residual
 from harness.learn.networks.layers import precision
 from harness.learn.networks.modules import weighted_layers
 from harness.learn.runtime.backend import Backend
@@ -49,6 +51,29 @@ class ActorCritic(nn.Module):
 
     def forward(self, frames: Tensor) -> Output:
         return self._forward(self, frames)
+
+    def packed(self, frames: Tensor) -> Tensor:
+        return self(frames).packed()
+
+
+class TwoNetworks(nn.Module):
+    """PPG's. The actor's own value head serves only the auxiliary phase."""
+
+    def __init__(self, net: ActorCritic) -> None:
+        super().__init__()
+        self.actor, self.critic = net, copy.deepcopy(net)
+        for own in (self.actor, self.critic):
+            # Each unit's weights start at a fixed norm, which is smaller inside residual blocks.
+            blocks = (block for block in own.modules() if isinstance(block, Residual))
+            norms: dict[nn.Module, float] = {conv: 6**-0.25 for block in blocks for conv in block.children()}
+            norms |= {own.linear: 1.4, own.policy: 0.1, own.value: 0.1}
+            for layer in weighted_layers(own):
+                drawn = torch.empty(len(layer.weight), layer.weight[0].numel()).uniform_(-1, 1)
+                drawn *= norms.get(layer, 1) / drawn.norm(dim=1, keepdim=True)
+                layer.weight.detach().copy_(drawn.view(layer.weight.shape))
+
+    def forward(self, frames: Tensor) -> Output:
+        return self.actor(frames)._replace(value=self.critic(frames).value)
 
     def packed(self, frames: Tensor) -> Tensor:
         return self(frames).packed()

@@ -111,18 +111,28 @@ class PpoSpec(RlSpec):
         return self.encoder or Component(self.ppo.encoder, {})
 
     @property
+    def width(self) -> int:
+        return 1 if self.encoder_component.plugin else self.encoder_component.settings.get("width", 1)
+
+    @property
     def rollout_steps(self) -> int:
         return self.ppo.num_envs * self.ppo.rollout
 
     def unit_seconds(self, stage: Stage, machine: Machine) -> float:
         passes = 1 / 3 + self.ppo.epochs * self.cost.passes + self.cost.extra_passes
-        return passes * pass_seconds(machine) + GAMES[self.game].step_seconds(machine)
+        return passes * self.width**2 * pass_seconds(machine) + GAMES[self.game].step_seconds(machine)
 
     def memory_bytes(self, stage: Stage, end: int, on_gpu: bool) -> float:
         working = super().memory_bytes(stage, end, on_gpu)
         if on_gpu:  # a whole minibatch's activations, once cached from warming up and once in its graph
             working = max(
-                working, 2 * self.rollout_steps / self.ppo.minibatches * self.cost.passes * _ACTIVATION_BYTES
+                working,
+                2
+                * self.rollout_steps
+                / self.ppo.minibatches
+                * self.cost.passes
+                * self.width
+                * _ACTIVATION_BYTES,
             )
         return working + self.rollout_steps * self.cost.rollouts_kept * math.prod(GAMES[self.game].frame)
 

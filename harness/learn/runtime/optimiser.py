@@ -4,6 +4,7 @@ With parameters, gradients and moments each in one tensor, clipping, PAGrad's pr
 kernels whatever the network, and all of them can be captured in a CUDA graph.
 """
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from harness.errors import StageError
 from harness.learn.runtime.diagnostics import Diagnostics
 
 GPU_PIECES = 36  # the most that one launch takes
@@ -34,6 +36,17 @@ class Flat:
             view = piece.view(_memory_order(parameter).shape)
             parameter.data = view.permute(0, 3, 1, 2) if view.ndim == 4 else view
 
+    def part(self, parameters: Iterable[Tensor]) -> "Flat":
+        """Some neighbouring parameters where they lie, so that a second optimiser can move them too."""
+        part, places = copy.copy(self), {id(one): place for place, one in enumerate(self.parameters)}
+        found = sorted(places.get(id(one), -2) for one in parameters)
+        if not found or found[0] < 0 or found[-1] - found[0] + 1 != len(found):
+            raise StageError("a second Adam takes the trained parameters of one module, or of the encoder")
+        part.parameters = self.parameters[found[0] : found[-1] + 1]
+        start, size = (sum(map(Tensor.numel, own)) for own in (self.parameters[: found[0]], part.parameters))
+        part.vector = self.vector[start : start + size]
+        return part
+
 
 def flat_gradient(loss: Tensor, parameters: Sequence[Tensor], keep_graph: bool = False) -> Tensor:
     gradients = torch.autograd.grad(loss, parameters, retain_graph=keep_graph, materialize_grads=True)
@@ -50,9 +63,16 @@ def clip_norm(gradient: Tensor, limit: float, log: Diagnostics | None = None) ->
 class Adam:
     """torch's fused kernel alone: `torch.optim` takes seconds to import, and ties its state to a device."""
 
-    def __init__(self, flat: Flat, lr: float, eps: float = 1e-8, beta1: float = 0.9) -> None:
+    def __init__(
+        self, flat: Flat, lr: float, eps: float = 1e-8, beta1: float = 0.9, weight_decay: float = 0.0
+    ) -> None:
         self.vector, self.parameters, self.lr = flat.vector, flat.parameters, flat.vector.new_tensor(lr)
-        self._options: dict[str, Any] = {"beta1": beta1, "beta2": 0.999, "eps": eps, "weight_decay": 0.0}
+        self._options: dict[str, Any] = {
+            "beta1": beta1,
+            "beta2": 0.999,
+            "eps": eps,
+            "weight_decay": weight_decay,
+        }
         self._state = {name: torch.zeros_like(self.vector) for name in ("mean", "square")}
         self._state["steps"] = self.vector.new_zeros(())
 

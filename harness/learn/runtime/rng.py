@@ -66,6 +66,11 @@ class Rng:
         unit = ((self.bits(math.prod(shape)) & (2**23 - 1)) + 0.5) / 2**23
         return (low + (high - low) * unit).view(-1, *shape)
 
+    def fine_uniform(self, shape: tuple[int, ...]) -> Tensor:
+        """As `uniform` with 256 levels. It takes an eighth of the draws, for noise on whole images."""
+        levels = self.bits(-(-math.prod(shape) // 8)).view(torch.uint8)[:, : math.prod(shape)]
+        return ((levels + 0.5) / 256).view(-1, *shape)
+
     def integers(self, low: int, high: int, shape: tuple[int, ...] = ()) -> Tensor:
         """Whole numbers from `low` to `high`, both included."""
         return (low + (self.bits(math.prod(shape)) & (2**62 - 1)) % (high - low + 1)).view(-1, *shape)

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,15 +18,16 @@ from harness.learn.off_policy.loop import OffPolicyLearner
 from harness.learn.runtime.backend import Backend
 from harness.learn.runtime.optimiser import Adam, Flat
 from harness.learn.sac.spec import SacSpec
+from harness.settings.data import stored_files
 from harness.stages.runs import Stage
 from harness.store import Store
 
 INITIAL_ALPHA = 0.1
 
 
-def open_task(spec: SacSpec, backend: Backend) -> StackedEnv:
+def open_task(spec: SacSpec, backend: Backend, **split: Any) -> StackedEnv:
     env = GAMES[spec.game].open(
-        spec.game, repeat=spec.repeat, side=spec.render, cuda_index=backend.device.index
+        spec.game, repeat=spec.repeat, side=spec.render, cuda_index=backend.device.index, **split
     )
     env.reset(0)
     return env
@@ -46,7 +48,7 @@ class SacLearner(OffPolicyLearner):
         # The critic's optimiser has the shared encoder first, the Q functions, and the method's modules.
         of_critic = trained_parameters(self.agent, critic, others=actor)
         shared = set(map(id, critic.parameters()))
-        self.critic_adam = Adam(Flat(of_critic.values()), sac.lr)
+        self.critic_adam = Adam(critic_flat := Flat(of_critic.values()), sac.lr)
         self.actor_adam = Adam(
             Flat(one for one in actor.parameters() if one.requires_grad and id(one) not in shared), sac.lr
         )
@@ -59,20 +61,21 @@ class SacLearner(OffPolicyLearner):
         self.parts = {"critic": critic, "target": context.target, "temperature": temperature}
         self.parts |= {name: getattr(self, name) for name in ("critic_adam", "actor_adam", "alpha_adam")}
 
-        self.slice = None if self.agent.whole_minibatch else 32 if spec.render else 128
+        context.flat, context.slice_size = critic_flat, 32 if spec.render else 128
         self.learn = backend.graphed(self._learn, lambda: (self._due(), self.agent.graph_key()))
         self.agent.setup_training()
 
     def act(self, rng: np.random.Generator) -> np.ndarray:
         if self.agent_steps < self.warmup:
             return rng.uniform(-1, 1, self.env.actions).astype(np.float32)
-        mean, log_std = np.split(self.outputs(), 2)
-        if not np.isfinite(mean + log_std).all():
+        if not np.isfinite(outputs := self.outputs()).all():
             raise StageError(f"the policy became NaN at step {self.position:,}; try a lower learning rate")
-        return np.tanh(mean + np.exp(log_std) * rng.standard_normal(len(mean), np.float32))
+        return self.agent.explore(outputs, rng.standard_normal(self.env.actions, np.float32))
 
-    def update(self, rng: np.random.Generator) -> Tensor:
-        return self.learn(*self.replay.sample(rng, self.settings.batch, 1, self.settings.gamma))
+    def updates_due(self) -> int:
+        if self.agent_steps == self.warmup:
+            return self.settings.first_updates
+        return int(self.agent_steps % self.settings.update_period == 0)
 
     def _due(self) -> tuple[bool, bool]:
         return (
@@ -81,28 +84,26 @@ class SacLearner(OffPolicyLearner):
         )
 
     def _learn(self, *transitions: Tensor) -> Tensor:
-        gradient, loss = self.gradient(
-            self.agent.critic_loss, self.critic_adam.parameters, transitions, self.slice
-        )
-        self.critic_adam.step(gradient)
-        self.agent.context.diagnostics.add([("qf_loss", loss)])
+        agent, batch = self.agent, self.batch_of(transitions)
+        loss = agent.descend(agent.critic_loss, batch, self.critic_adam)
+        agent.context.diagnostics.add([("qf_loss", loss)])
         actor_due, target_due = self._due()
         if actor_due:
-            parameters = self.actor_adam.parameters + self.alpha_adam.parameters
-            gradient, _ = self.gradient(self.agent.actor_loss, parameters, transitions, self.slice)
-            of_actor, of_alpha = gradient.split([len(self.actor_adam.vector), 1])
-            self.actor_adam.step(of_actor)
-            self.alpha_adam.step(of_alpha.clone())
+            agent.descend(agent.actor_loss, batch, self.actor_adam, self.alpha_adam)
         if target_due:
             edge, online = self.encoder_size, self.critic_adam.vector[: len(self.target_vector)]
             self.target_vector[:edge].lerp_(online[:edge], self.settings.encoder_tau)
             self.target_vector[edge:].lerp_(online[edge:], self.settings.tau)
+        agent.auxiliary_update(batch)
         return loss
 
 
 class SacEvaluator(EpisodeEvaluator):
     def __init__(self, stage: Stage, store: Store, backend: Backend) -> None:
-        super().__init__(stage, store, backend, open_task(stage.agent_spec, backend))
+        spec: Any = stage.spec
+        files = stored_files(spec.files, store) if spec.files else []
+        split = {"split": spec.split, "files": files} if spec.split != "train" else {}
+        super().__init__(stage, store, backend, open_task(stage.agent_spec, backend, **split))
 
     def act(self, outputs: Callable[[], np.ndarray], rng: np.random.Generator) -> np.ndarray:
         return np.tanh(outputs()[: self.env.actions])

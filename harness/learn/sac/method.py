@@ -1,12 +1,13 @@
 """A method on SAC: DrQ's losses, which a subclass overrides. With one view they are plain SAC's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from harness.benchmarks.base import Interface
-from harness.lazy import Tensor, torch
-from harness.learn.method import BaseContext, Spaces
-from harness.learn.off_policy.method import Batch, OffPolicyMethod
+from harness.lazy import Tensor, np, torch
+from harness.learn.method import Spaces
+from harness.learn.off_policy.method import Batch, OffPolicyContext, OffPolicyMethod
 from harness.learn.runtime import diagnostics
 from harness.learn.runtime.rng import Rng
 from harness.learn.sac import spec
@@ -16,12 +17,13 @@ from harness.stages.specs import Component
 
 if TYPE_CHECKING:
     from harness.learn.networks.encoders import MakeEncoder
+    from harness.learn.runtime.optimiser import Adam, Flat
     from harness.learn.sac.networks import Critic
     from harness.plan.reader import Reader
 
 
 @dataclass
-class Context(BaseContext):
+class Context(OffPolicyContext):
     """`net` is the actor. It shares its encoder with the critic, which alone trains that."""
 
     critic: "Critic"
@@ -30,15 +32,35 @@ class Context(BaseContext):
     # The loop fills these in after `setup`.
     target: "Critic" = field(init=False)
     log_alpha: Tensor = field(init=False)
+    flat: "Flat" = field(init=False)  # what the critic's optimiser trains
+
+    def adam(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> "Adam":
+        """A second optimiser, for `critic.encoder_parameters()` or for one of the method's modules."""
+        from harness.learn.runtime.optimiser import Adam
+
+        return Adam(self.flat.part(parameters), lr, weight_decay=weight_decay)
 
 
 class SacMethod(OffPolicyMethod):
     _interface, _sections = Interface.CONTINUOUS, (Sac, Views)
+    has_target_convs = True  # if not, the target critic reads the online convolutions' output
     context: Context
 
     @property
     def critic(self) -> "Critic":
         return self.context.critic
+
+    def explore(self, outputs: "np.ndarray", noise: "np.ndarray") -> "np.ndarray":
+        """The action to take in training, from the actor's outputs and standard normal noise."""
+        mean, log_std = np.split(outputs, 2)
+        return np.tanh(mean + np.exp(log_std) * noise)
+
+    def sample(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Actions for the losses, and their log-densities."""
+        return self.net.sample(outputs, noise)
+
+    def auxiliary_update(self, batch: Batch) -> None:
+        """After the critic, the actor and the target have moved. `descend` takes a step on another loss."""
 
     def target_values(self, batch: Batch) -> Tensor:
         """The critic's target for each transition, averaged over `drq.k` views of what follows."""
@@ -46,10 +68,15 @@ class SacMethod(OffPolicyMethod):
         with torch.no_grad():
             next_obs = self.views(batch.next_obs, batch.rng, count)
             noise = torch.cat([batch.rng.normal(batch.actions.shape[1:]) for _ in range(count)])
-            next_actions, log_density = self.net.sample(self.net(next_obs), noise)
-            soft_values = (
-                context.target(next_obs, next_actions).amin(1) - context.log_alpha.exp() * log_density
-            )
+            if self.has_target_convs:
+                next_actions, log_density = self.sample(self.net(next_obs), noise)
+                values = context.target(next_obs, next_actions)
+            else:
+                next_actions, log_density = self.sample(
+                    self.net.head(hidden := self.net.convs(next_obs)), noise
+                )
+                values = context.target.head(hidden, next_actions)
+            soft_values = values.amin(1) - context.log_alpha.exp() * log_density
             return batch.rewards + batch.discounts * soft_values.view(count, -1).mean(0)
 
     def critic_loss(self, batch: Batch) -> Tensor:
@@ -66,9 +93,13 @@ class SacMethod(OffPolicyMethod):
         with torch.no_grad():
             hidden = self.net.convs(self.views(batch.obs, batch.rng))
         size = batch.actions.shape[1]
-        actions, log_density = self.net.sample(self.net.head(hidden), Rng(~batch.keys).normal((size,)))
+        actions, log_density = self.sample(self.net.head(hidden), Rng(~batch.keys).normal((size,)))
+        return self.soft_actor_loss(self.critic.head(hidden, actions).amin(1), log_density, size)
+
+    def soft_actor_loss(self, values: Tensor, log_density: Tensor, size: int) -> Tensor:
+        """`size` is that of an action."""
         alpha = self.context.log_alpha.exp()
-        actor = alpha.detach() * log_density - self.critic.head(hidden, actions).amin(1)
+        actor = alpha.detach() * log_density - values
         temperature = alpha * (size - log_density).detach()
         diagnostics.log("actor_loss", actor)
         diagnostics.log("alpha_loss", temperature)

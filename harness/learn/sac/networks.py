@@ -10,6 +10,7 @@ from torch.nn import functional
 from harness.learn.method import Spaces
 from harness.learn.networks.encoders import MakeEncoder
 from harness.learn.networks.impala import ImpalaEncoder
+from harness.learn.networks.kernels import operations
 from harness.learn.networks.layers import precision
 from harness.learn.networks.modules import initialise_orthogonally
 from harness.learn.runtime.backend import Backend
@@ -17,7 +18,7 @@ from harness.learn.runtime.rng import torch_rng
 from harness.learn.sac.spec import Sac
 from harness.stages.runs import Stage
 
-SIDE, FEATURES, LOG_STD_MAX = 84, 50, 2.0
+SIDE, LOG_STD_MAX = 84, 2.0
 
 
 def _encode(convs: "Convs", frames: Tensor) -> Tensor:
@@ -44,9 +45,9 @@ class Convs(nn.Module):
 
 
 class Projection(nn.Module):
-    def __init__(self, inputs: int, squash: bool) -> None:
+    def __init__(self, inputs: int, features: int, squash: bool) -> None:
         super().__init__()
-        self.linear, self.norm, self.squash = nn.Linear(inputs, FEATURES), nn.LayerNorm(FEATURES), squash
+        self.linear, self.norm, self.squash = nn.Linear(inputs, features), nn.LayerNorm(features), squash
 
     def forward(self, hidden: Tensor) -> Tensor:
         with precision(hidden, hidden.dtype):
@@ -69,10 +70,17 @@ class Encoded(nn.Module):
         super().__init__()
         self.convs: nn.Module = nn.Identity()
         self.projection: nn.Module = nn.Identity()
-        self.features = shape[0]
+        self.shape, self.features = shape, shape[0]
         if len(shape) == 3:
             self.convs = Convs(encoder, shape, backend)
-            self.projection, self.features = Projection(self.convs.size, sac.encoder_tanh), FEATURES
+            self.features = sac.features
+            self.projection = Projection(self.convs.size, sac.features, sac.encoder_tanh)
+
+    def encode(self, obs: Tensor) -> Tensor:
+        return self.projection(self.convs(obs))
+
+    def encoder_parameters(self) -> list[Tensor]:
+        return [*self.convs.parameters(), *self.projection.parameters()]
 
 
 class Actor(Encoded):
@@ -108,10 +116,13 @@ class Critic(Encoded):
         super().__init__(sac, encoder, shape, backend)
         self.twins = nn.ModuleList(_mlp(self.features + actions, sac.hidden, 1) for _ in range(2))
 
-    def head(self, hidden: Tensor, actions: Tensor) -> Tensor:
-        """The two Q values, side by side."""
-        joined = torch.cat([self.projection(hidden), actions], 1)
+    def q_values(self, features: Tensor, actions: Tensor) -> Tensor:
+        """The two of them, side by side."""
+        joined = torch.cat([features, actions], 1)
         return torch.cat([twin(joined) for twin in self.twins], 1)
+
+    def head(self, hidden: Tensor, actions: Tensor) -> Tensor:
+        return self.q_values(self.projection(hidden), actions)
 
     def forward(self, obs: Tensor, actions: Tensor) -> Tensor:
         return self.head(self.convs(obs), actions)
@@ -139,3 +150,23 @@ def gaussian_gap(teacher: Tensor, student: Tensor) -> Tensor:
     (old_mean, old_log_std), (mean, log_std) = teacher.chunk(2, 1), student.chunk(2, 1)
     spread = ((2 * old_log_std).exp() + (old_mean - mean) ** 2) / (2 * (2 * log_std).exp())
     return (log_std - old_log_std + spread - 0.5).sum(1)
+
+
+class Decoder(nn.Module):
+    """SAC-AE's. A transposed convolution of stride 1 is a plain one on a padded image, which is faster."""
+
+    def __init__(self, features: int, shape: tuple[int, ...], backend: Backend) -> None:
+        super().__init__()
+        self.side, self.ops = shape[0] // 2 - 7, operations(backend, suits_triton=False)
+        self.linear = nn.Linear(features, 32 * self.side**2)
+        self.convs = nn.ModuleList(nn.Conv2d(32, 32, 3) for _ in range(3))
+        self.last = nn.ConvTranspose2d(32, shape[2], 3, stride=2, output_padding=1)
+        initialise_orthogonally(self, torch.default_generator, "centre_tap")
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, features: Tensor) -> Tensor:
+        with precision(features, self.ops.dtype):
+            hidden = self.linear(features).view(-1, self.side, self.side, 32).permute(0, 3, 1, 2)
+            for conv in self.convs:
+                hidden = self.ops.convolve(functional.pad(hidden, (2, 2, 2, 2)), conv, relu=True)  # type: ignore[arg-type]
+            return self.last(hidden.relu()).permute(0, 2, 3, 1).float()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from harness.benchmarks import GAMES
-from harness.learn.off_policy.spec import check_split, refuse_late_start
+from harness.learn.off_policy.spec import check_n_step, check_split, refuse_late_start
 from harness.settings.fields import Role, Section
 from harness.settings.values import Chance, Count, Rate, one_of
 from harness.stages.runs import Segment, Stage
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from harness.plan.reader import Reader
 
 PLAIN = Component("sac", {})
-_FOR_PIXELS = ("encoder", "encoder_tau", "encoder_tanh", "conv_init")
+_FOR_PIXELS = ("encoder", "encoder_tau", "encoder_tanh", "conv_init", "features")
 
 
 class Sac(Section, name="sac"):
@@ -32,8 +32,8 @@ class Sac(Section, name="sac"):
     gamma: Annotated[Chance, "The discount."] = 0.99
     tau: Annotated[Chance, "How far the target's Q functions move toward the critic's."] = 0.01
     encoder_tau: Annotated[Chance, "How far the target's encoder moves toward the critic's."] = 0.01
-    target_period: Annotated[Count, "Updates between two moves of the target."] = 2
-    actor_period: Annotated[Count, "Updates of the critic for each of the actor and the temperature."] = 2
+    target_period: Annotated[Count, "Steps between two moves of the target."] = 2
+    actor_period: Annotated[Count, "Steps between two updates of the actor and the temperature."] = 2
     log_std_min: Annotated[
         float, Field(lt=2, allow_inf_nan=False), "The policy's least log standard deviation."
     ] = -10.0
@@ -45,6 +45,12 @@ class Sac(Section, name="sac"):
     ] = "orthogonal"
     warmup_agent_steps: Annotated[Count, "Random actions before learning begins."] = 1000
     replay: Annotated[Count, "Transitions that the replay buffer holds."] = 100_000
+    features: Annotated[
+        Count, "The size of the actor's and the critic's projections of the encoder's output."
+    ] = 50
+    n_step: Annotated[Count, "Rewards that a target sums before it bootstraps."] = 1
+    update_period: Annotated[Count, "Steps between two updates."] = 1
+    first_updates: Annotated[Count, "Updates at the end of the warm-up."] = 1
 
 
 class Views(Section, name="drq"):
@@ -60,6 +66,11 @@ def frame_seconds(machine: Machine) -> float:
 @dataclass(frozen=True)
 class SacEvalSpec(EvalSpec):
     worker = "harness.learn.sac.loop.SacEvaluator"
+    split: str = "train"
+    files: str | None = None  # the fingerprint of the split's videos or colours
+
+    def for_acting(self) -> EvalSpec:
+        return SacEvalSpec(self.episodes)
 
     def unit_seconds(self, stage: Stage, machine: Machine) -> float:
         trained, benchmark = stage.agent_spec, GAMES[stage.agent_spec.game]
@@ -90,8 +101,11 @@ class SacSpec(RlSpec):
     def unit_seconds(self, stage: Stage, machine: Machine) -> float:
         pixels, heads = self.render > 0, machine.seconds(cpu=2.6e-4, gpu=3e-6) * (self.sac.hidden / 1024) ** 2
         passes = pixels * (3 * self.m + 2 * self.k + 1 / self.sac.actor_period)
-        update = self.sac.batch * (passes * frame_seconds(machine) + heads)
-        return (update + pixels * GAMES[self.game].step_seconds(machine)) / self.repeat
+        depth = 2.3 if self.sac.encoder == "svea" else 1
+        update = self.sac.batch * (passes * depth * frame_seconds(machine) + heads)
+        return (
+            update / self.sac.update_period + pixels * GAMES[self.game].step_seconds(machine)
+        ) / self.repeat
 
     def replay_bytes(self, end: int) -> int:
         return min(end // self.repeat, self.sac.replay) * (3 * self.render**2 or 256)
@@ -101,7 +115,11 @@ class SacSpec(RlSpec):
 
     def evaluation(self, s: "Reader", segment: Segment, split: str, episodes: int) -> EvalSpec:
         check_split(s, split)
-        return SacEvalSpec(episodes)
+        if split in s.benchmark.splits:
+            return SacEvalSpec(episodes)
+        if not self.render:
+            raise s.error("eval.splits", f"an agent that sees states cannot be tested on {split}")
+        return SacEvalSpec(episodes, split, s.benchmark.plan_split_files(s, split))
 
 
 def segment(s: "Reader", name: str, key: str = "augmentation", until: int = 0) -> Segment:
@@ -111,6 +129,7 @@ def segment(s: "Reader", name: str, key: str = "augmentation", until: int = 0) -
     render, augmentations = method.plan_frames(s, key)
     repeat = s.get("sac.action_repeat", name) or s.benchmark.action_repeat(s.game)
     sac = s.section(Sac, name, without=() if render else _FOR_PIXELS, action_repeat=repeat)
+    check_n_step(s, sac)
     views = s.section(Views, name) if method.augments else Views(k=1, m=1)
     encoder = s.encoder(sac.encoder) if render else None
     spec = SacSpec(s.game, sac, render, views.k, views.m, augmentations, s.method_component(name), encoder)

@@ -1,4 +1,4 @@
-"""The methods on SAC. They differ only in their settings, so equal settings share their stages."""
+"""The methods on SAC that differ only in their settings, so equal settings share their stages."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +10,17 @@ if TYPE_CHECKING:
     from harness.plan.reader import Reader
 
 
-def _sac(**changes: Any) -> dict[str, Any]:
+def sac_defaults(**changes: Any) -> dict[str, Any]:
     return {f"sac.{key}": value for key, value in changes.items()}
 
 
-_ONE_VIEW = {"drq.k": 1, "drq.m": 1}
-_RAD = _sac(
-    batch=128, alpha_lr=1e-4, alpha_beta1=0.5, encoder_tau=0.05, encoder_tanh=False, conv_init="centre_tap"
-)
-_STATES = _sac(
+ONE_VIEW = {"drq.k": 1, "drq.m": 1}
+SAC_AE = sac_defaults(batch=128, alpha_lr=1e-4, alpha_beta1=0.5, encoder_tau=0.05, conv_init="centre_tap")
+_RAD = SAC_AE | sac_defaults(encoder_tanh=False)
+_STATES = sac_defaults(
     action_repeat=1, batch=1024, lr=1e-4, alpha_lr=1e-4, tau=0.005, actor_period=1, log_std_min=-5.0
 )
-_STATES |= _sac(warmup_agent_steps=5000, replay=1_000_000)
+_STATES |= sac_defaults(warmup_agent_steps=5000, replay=1_000_000)
 
 
 @register("sac", "SAC", graph_depends_on=(), colour="#000000")
@@ -39,7 +38,7 @@ class StateSac(SacMethod):
 
 
 @register(
-    "rad", "RAD", defaults={"augmentation": ("crop",)} | _ONE_VIEW | _RAD, trains_as="sac", colour="#E69F00"
+    "rad", "RAD", defaults={"augmentation": ("crop",)} | ONE_VIEW | _RAD, trains_as="sac", colour="#E69F00"
 )
 class SacRad(SacMethod):
     @classmethod
@@ -53,6 +52,3 @@ class SacRad(SacMethod):
 @register("drq", "DrQ", defaults={"augmentation": ("shift",)}, trains_as="sac", colour="#0072B2")
 class Drq(SacMethod):
     pass
-
-
-METHODS = [PlainSac, StateSac, SacRad, Drq]

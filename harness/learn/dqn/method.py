@@ -8,8 +8,8 @@ from harness.lazy import Tensor, functional, torch
 from harness.learn.dqn import spec
 from harness.learn.dqn.spec import Dqn
 from harness.learn.entries import register
-from harness.learn.method import BaseContext, Spaces
-from harness.learn.off_policy.method import Batch, OffPolicyMethod
+from harness.learn.method import Spaces
+from harness.learn.off_policy.method import Batch, OffPolicyContext, OffPolicyMethod
 from harness.learn.runtime import diagnostics
 from harness.stages.runs import Segment, Stage
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Context(BaseContext):
+class Context(OffPolicyContext):
     dqn: Dqn
 
 
@@ -64,6 +64,3 @@ class PlainDqn(DqnMethod):
 @register("drq", "DrQ", defaults={"augmentation": ("shift", "intensity")}, trains_as="dqn", colour="#0072B2")
 class DqnDrq(DqnMethod):
     pass
-
-
-METHODS = [PlainDqn, DqnDrq]
