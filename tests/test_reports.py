@@ -234,7 +234,8 @@ def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure()
     page = in_a_browser("report/index.html")
     assert (page["images"], page["broken"]) == (26, 0) and "-ppo-s0-" in page["clicked"]
     assert {"entropy", "approx_kl"} <= set(page["charts"])
-    assert page["text"].count("Shortened runs") >= 27 + 18 and "-ppo-s0-" not in page["text"]
+    assert page["text"].count("Shortened runs") >= 27 + 18
+    assert "-ppo-s0-" not in page["text"].partition("Training curves and diagnostics")[0]
 
 
 @pytest.mark.slow

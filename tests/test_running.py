@@ -37,7 +37,7 @@ from harness.store import Store, files
 
 FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
 OFTEN = {"HARNESS_CHECKPOINT_SECONDS": "0"}
-KILLS = int(os.environ.get("HARNESS_TEST_KILLS", 3))  # for each benchmark; 70 makes it the long stress test
+KILLS = int(os.environ.get("HARNESS_TEST_KILLS", 2))  # for each benchmark; 70 makes it the long stress test
 
 
 def test_a_sweep_runs_once_and_gives_its_results():

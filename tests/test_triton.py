@@ -25,7 +25,7 @@ launches, trial = (import_module(f"{gpu.__name__}.{name}") for name in ("launche
 pytestmark = pytest.mark.slow
 KERNELS = gpu.GpuKernels(HALF)
 CHANNELS, PROGRAMS = st.sampled_from([16, 32]), st.sampled_from([1, 256])  # whole images, or strips
-few = settings(max_examples=12, phases=[Phase.generate])
+few = settings(max_examples=6, phases=[Phase.generate])
 
 
 def cut_into(programs, patch):

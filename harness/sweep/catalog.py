@@ -117,10 +117,12 @@ class Catalog:
 
     def _give_way(self, name: str) -> None:
         """A plug-in that had a name before the harness did keeps it, and so keeps its results."""
+        keys = {key for key in self.built_in_keys if key.startswith(f"{name}.")}
         for entries in (*self.methods.values(), self.augmentations):
-            if name in entries and not entries[name].plugin:
-                del entries[name]
-        for key in [key for key in self.built_in_keys if key.startswith(f"{name}.")]:
+            for entry in [entry for entry in entries.values() if not entry.plugin]:
+                if entry.name == name or any(one.key in keys for one in entry.all_settings):
+                    del entries[entry.name]
+        for key in keys:
             self.built_in_keys.remove(key)
             del self.settings[key]
 

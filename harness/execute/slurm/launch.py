@@ -26,7 +26,10 @@ def freeze_code(store: Store) -> Path:
         folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             package = Path(scratch, "copy", "harness")
-            shutil.copytree(shipped.PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__", "shipped"))
+            # The caches come along, or every new store would compile the CPU's kernels again.
+            shutil.copytree(
+                shipped.PACKAGE, package, ignore=shutil.ignore_patterns("*.tmp*", "*.pyc*", "shipped")
+            )
             (package / "COMMIT").write_text(shipped.commit() or "")
             package.parent.rename(folder)
     return folder
