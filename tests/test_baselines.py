@@ -191,6 +191,7 @@ def test_drqv2s_defaults_follow_the_task():
         512,
         500_000,
     )
+    assert {"sac.alpha_lr", "drq.m"}.isdisjoint(plan("game=walker_run", "method=drqv2")[0].used)
     assert easy.replay_bytes(2_000_000) < 25e9
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from harness.benchmarks.base import Interface
 from harness.lazy import Tensor, np, torch
@@ -43,6 +43,7 @@ class Context(OffPolicyContext):
 
 class SacMethod(OffPolicyMethod):
     _interface, _sections = Interface.CONTINUOUS, (Sac, Views)
+    _ignores: ClassVar[tuple[str, ...]] = ()  # the settings of sac and drq that its losses do not use
     has_target_convs = True  # if not, the target critic reads the online convolutions' output
     context: Context
 

@@ -128,9 +128,12 @@ def segment(s: "Reader", name: str, key: str = "augmentation", until: int = 0) -
     method = s.entry(name).target
     render, augmentations = method.plan_frames(s, key)
     repeat = s.get("sac.action_repeat", name) or s.benchmark.action_repeat(s.game)
-    sac = s.section(Sac, name, without=() if render else _FOR_PIXELS, action_repeat=repeat)
+    sac = s.section(
+        Sac, name, without=method._ignores + (() if render else _FOR_PIXELS), action_repeat=repeat
+    )
     check_n_step(s, sac)
-    views = s.section(Views, name) if method.augments else Views(k=1, m=1)
+    one_view = dict.fromkeys(method._ignores if method.augments else ("k", "m"), 1)
+    views = s.section(Views, name, without=tuple(one_view), **one_view)
     encoder = s.encoder(sac.encoder) if render else None
     spec = SacSpec(s.game, sac, render, views.k, views.m, augmentations, s.method_component(name), encoder)
     return Segment(spec, 0, -(-(until or s.steps) // repeat) * repeat, repeat, name)

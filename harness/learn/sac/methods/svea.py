@@ -28,6 +28,7 @@ _NETWORK = sac_defaults(encoder="svea", features=100, action_repeat=4, first_upd
 class Svea(SacMethod):
     """The run's augmentation is the strong one. The target and the actor see only the shift."""
 
+    _ignores = ("m",)
     pad: Pad = 4
     strong_share: Annotated[Chance, "The weight of the strong view in the critic's loss."] = 0.5
 
