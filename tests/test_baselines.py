@@ -8,6 +8,7 @@ import torch
 from support import TINY, TINY_DQN, TINY_SAC, impala, plan
 from torch.nn import functional as f
 
+from harness import InputError
 from harness.execute import runner
 from harness.learn.agent import build_agent
 from harness.learn.method import Spaces
@@ -181,6 +182,11 @@ def test_updates_on_sac(method, store, backend):
         assert_same_movement(first.decoder, ours.decoder, plain.decoder)
     if method == "curl":
         assert_same_movement(*({"similarity": one.similarity} for one in (first, ours, plain)))
+
+
+def test_a_deterministic_policy_is_no_teacher():
+    with pytest.raises(InputError, match="drqv2 learns none"):
+        plan("game=walker_run", "method=exda", "augmentation=shift", "exda.teacher=drqv2")
 
 
 def test_drqv2s_defaults_follow_the_task():

@@ -47,6 +47,8 @@ class SacDistillation(BaseMethod):
             raise s.error(
                 "exda.teacher", f"the teacher must learn from pixels, and {segment.method} does not"
             )
+        if "log_std_min" in s.entry(segment.method).target._ignores:
+            raise s.error("exda.teacher", f"exda distils a Gaussian policy, and {segment.method} learns none")
         frames = min(segment.end // segment.stride, teacher.sac.replay)
         return [segment, SacDistilSpec(**common_fields(s, frames, teacher.sac.batch)).segment(s)]
 
