@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -37,8 +38,7 @@ def _count(work: Callable[[], Any]) -> int:
     return next(_calls) - before - 1 + stat.call_count
 
 
-def _seconds(task: Task) -> float:
-    return task.amount * costs.unit_seconds(task.stage, H100)
+_seconds = partial(costs.task_seconds, machine=H100)
 
 
 def _finish(task: Task, store: Store) -> None:

@@ -1,5 +1,6 @@
 """`harness run` as a user meets it, on good days and bad."""
 
+import errno
 import json
 import os
 import random
@@ -7,14 +8,17 @@ import re
 import resource
 import shutil
 import signal
+import threading
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from PIL import Image
 from support import (
     ROOT,
+    TINY,
     TINY_DQN,
     TINY_SAC,
     cli,
@@ -31,9 +35,12 @@ from support import (
 
 import harness
 from harness import doctor
-from harness.errors import StageError
+from harness.cli import upkeep
+from harness.cli.working import watch_runs
+from harness.errors import InputError, StageError
 from harness.plan.runs import plan_runs
 from harness.store import Store, files
+from harness.store.launches import Launch
 
 FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
 OFTEN = {"HARNESS_CHECKPOINT_SECONDS": "0"}
@@ -257,6 +264,55 @@ def test_cleaning_keeps_all_that_results_and_unfinished_runs_need():
     assert kept() == ["weights 002", "weights 128", "weights 160"] and all(map(Path.exists, strays))
     assert (cli("results", sweep), cli("results", sweep, "--curves")) == (results, curves)
     assert json.loads(cli("plan", sweep, "--json", "eval.splits=test_lv"))["env_steps"] == 0
+
+
+@pytest.fixture
+def spare_files(store):
+    (folder := store.stage("ppo-" + "0" * 20)).path.mkdir()
+    for number in range(2):
+        (folder.path / f"state-{number}.damaged").touch()
+    return folder, lambda: len(list(folder.path.glob("*.damaged")))
+
+
+def test_no_worker_can_take_a_stage_while_cleaning_deletes_from_it(store, spare_files, monkeypatch):
+    (folder, left), unlink, claimed = spare_files, Path.unlink, []
+
+    def watched(path, **options):
+        claimed.extend([folder.is_claimed()] * (path.suffix == ".damaged"))
+        unlink(path, **options)
+
+    monkeypatch.setattr(Path, "unlink", watched)
+    upkeep.clean(store.root, delete=True)
+    assert claimed == [True, True] and left() == 0
+
+
+def test_cleaning_stops_when_work_is_launched_meanwhile(store, spare_files, monkeypatch):
+    monkeypatch.setattr(upkeep, "show_grid", lambda *_: Launch.create(store, {}))
+    with pytest.raises(InputError, match="cleaning stopped"):
+        upkeep.clean(store.root, delete=True)
+    assert spare_files[1]() == 2
+
+
+def test_cleaning_frees_a_full_disk_but_spares_a_claimed_stage(store, spare_files, monkeypatch):
+    def no_room(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    folder, left = spare_files
+    with folder.claim(), pytest.raises(InputError, match="cleaning stopped"):
+        monkeypatch.setattr(Path, "mkdir", no_room)
+        upkeep.clean(store.root, delete=True)
+    assert left() == 2
+    upkeep.clean(store.root, delete=True)
+    assert left() == 0
+
+
+def test_watching_lasts_while_a_cancelled_stage_still_saves(store):
+    [run] = plan(*TINY)
+    with ExitStack() as saving:
+        saving.enter_context((folder := store.stage(run.stages[0].name)).claim())
+        threading.Timer(0.5, saving.close).start()
+        watch_runs([run], store)
+        assert not folder.is_claimed()
 
 
 def test_a_store_from_a_later_release_is_refused():

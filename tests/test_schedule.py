@@ -42,7 +42,7 @@ def test_a_schedule_lies_between_its_bounds_and_their_sum(rng, slots):
 
 def test_the_paper_on_64_gpus_ends_within_15_percent_of_its_bound(store):
     tasks = Survey(plan_runs(load_sweep("paper")), store).tasks
-    found = simulate(tasks, lambda task: 4 * task.amount * costs.unit_seconds(task.stage, H100), 4 * 64)
+    found = simulate(tasks, lambda task: 4 * costs.task_seconds(task, H100), 4 * 64)
     print(found)
     assert found.wall < 1.15 * max(found.shared_evenly, found.longest_chain)
     hours = json.loads(cli("plan", "paper", "--jobs", 64, "--json"))["wall_hours"]["one H100"]

@@ -11,7 +11,8 @@ from harness.errors import InputError
 from harness.execute.slurm.profile import load_profile
 from harness.execute.status import Activity
 from harness.store import Store
-from harness.store.cleaning import Use, classify
+from harness.store.cleaning import Use, claim_for_cleaning, classify
+from harness.store.launches import launch_count
 
 
 def _keep_weights_only(path: Path) -> None:
@@ -35,6 +36,7 @@ def clean(
         Store(store).existing(),
         {Use.SPARE, Use.STATES, Use.FINAL_STATES} if states else {Use.SPARE},
     )
+    launched = launch_count(opened)
     if delete and Activity.of(opened).known().launches:
         raise InputError(f"work is under way in {opened.root}; wait for it or cancel it first")
     found = list(classify(opened))
@@ -50,8 +52,11 @@ def clean(
         out.print("Nothing was deleted: add --delete for that, and --states to free the states too.")
         return
     # States go before the replay buffers that they list, so an interrupted clean leaves nothing dangling.
-    for stage, path, use in sorted(found, key=lambda item: item[1].suffix == ".chunk"):
-        if use in doomed and not opened.stage(stage).is_claimed():  # a claim needs room on the disk
+    going = sorted((item for item in found if item[2] in doomed), key=lambda item: item[1].suffix == ".chunk")
+    for stage, path, use in going:
+        with claim_for_cleaning(opened.stage(stage)) as is_ours:
+            if not is_ours or launch_count(opened) != launched:  # new work may need what has not gone yet
+                raise InputError(f"work is under way in {opened.root}, so cleaning stopped; try again later")
             if use is Use.FINAL_STATES:
                 _keep_weights_only(path)
             path.unlink(missing_ok=True)

@@ -82,13 +82,13 @@ def wait_while(is_live: Callable[[Activity], bool], store: Store, report: Report
 
 
 def watch_runs(runs: list[Run], store: Store) -> None:
-    """Until no launch promises any of them. Slurm is asked once for each round of `wait_while`."""
+    """Until none is promised or still saving. Slurm is asked once for each round of `wait_while`."""
     latest, left = Activity([], {}), runs
 
     def is_live(activity: Activity) -> bool:
         nonlocal latest
         latest = activity
-        return any(map(activity.covers, left))
+        return any(map(activity.covers, left)) or survey_status(left, store, activity).counts["running"] > 0
 
     def report() -> tuple[float, str]:
         nonlocal left

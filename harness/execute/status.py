@@ -157,10 +157,9 @@ def survey_status(runs: list[Run], store: Store, activity: Activity | None = Non
         if task.stage.name in survey.existing:
             folder = store.stage(task.stage.name)
             if folder.is_claimed():
-                progress = folder.progress()
-                running[task] = AtWork(task)
+                progress = folder.progress() or {}
+                running[task] = AtWork(task, *map(progress.get, ("position", "per_second", "return")))
                 if progress:
-                    running[task] = AtWork(task, *map(progress.get, ("position", "per_second", "return")))
                     amount = max(0, min(amount, task.end - progress["position"]))
                     paces[task], device = progress["per_second"], progress.get("device", device)
             elif cause := folder.failure():

@@ -60,7 +60,7 @@ class Readiness:
         if task.stage.name not in self._existing:
             return False
         if task.stage.is_evaluation:
-            return task.positions <= self._store.stage(task.stage.name).scores().keys()
+            return self._store.stage(task.stage.name).has_scores(task.positions)
         return not task.unsaved(self._saved(task.stage.name))
 
 

@@ -11,8 +11,8 @@ def unit_seconds(stage: Stage, machine: Machine = TWO_CORES) -> float:
     return stage.spec.unit_seconds(stage, machine)
 
 
-def seconds(tasks: Iterable[Task]) -> float:
-    return sum(task.amount * unit_seconds(task.stage) for task in tasks)
+def task_seconds(task: Task, machine: Machine = TWO_CORES) -> float:
+    return task.amount * unit_seconds(task.stage, machine)
 
 
 def whole_seconds(runs: Iterable[Run]) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from harness.errors import InputError
 from harness.stages.runs import Run, Stage
 from harness.store import Contents, Store
 
@@ -104,3 +105,9 @@ class Survey:
             total += position - max(reached, saved.resume_point(position) or 0)
             reached = position
         return total
+
+
+def require_started(sweep_name: str, runs: list[Run], store: Store) -> None:
+    started = store.stage_names()
+    if not any(stage.name in started for run in runs for stage in (run.stages[0], run.finals[0].stage)):
+        raise InputError(f"{store.root} holds no run of {sweep_name}; check --store and the overrides")

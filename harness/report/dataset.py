@@ -108,11 +108,9 @@ class Dataset:
             return "default"
         teacher = config.settings.get("exda.teacher")
         default = self.catalog.default_in_run(config.game, config.method, key, teacher)
-        if key == "sac.action_repeat":
-            default = default or config.benchmark.action_repeat(config.game)
-        return (
-            "default" if default is None else self.catalog.settings[key].spell(default, self.budget(config))
-        )
+        if default is None:
+            return config.benchmark.resolved_settings(config.game, {key: "null"}).get(key, "default")
+        return self.catalog.settings[key].spell(default, self.budget(config))
 
     def value_of(self, config: Configuration, key: str) -> str:
         return config.settings.get(key) or self.default_of(config, key)

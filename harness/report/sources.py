@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.plan.tasks import require_started
 from harness.report.build import Report
 from harness.report.cells import Cells
 from harness.report.dataset import Dataset
@@ -35,9 +36,7 @@ def of_the_published(sweep: Sweep) -> Report:
 
 
 def of_a_store(sweep: Sweep, runs: list[Run], store: Store) -> Report:
-    started = store.stage_names()
-    if not any(stage.name in started for run in runs for stage in (run.stages[0], run.finals[0].stage)):
-        raise InputError(f"{store.root} holds no run of {sweep.name}; check --store and the overrides")
+    require_started(sweep.name, runs, store)
     data = Dataset.from_store(runs, store, sweep.catalog)
     done = sum(None not in seed.scores.values() for config in data.configs for seed in config.seeds.values())
     origin = f"Measured: {done:,} of {plural(len(runs), 'run')} have their scores."

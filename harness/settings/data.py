@@ -7,7 +7,6 @@ import hashlib
 import io
 import os
 import re
-import uuid
 import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from typing import Any
 
 from harness.errors import InputError, StageError
 from harness.store import Store
+from harness.store.files import replacing
 
 FINGERPRINT = re.compile(r"sha:[0-9a-f]{16}")
 
@@ -53,18 +53,13 @@ class UserData:
         if (path := _copy_of(self.fingerprint, store)).exists():
             return
         path.parent.mkdir(exist_ok=True)
-        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            with zipfile.ZipFile(partial, "w") as copy:
-                for number, file in enumerate(self.files):
-                    try:
-                        self.kind.check(io.BytesIO(content := file.read_bytes()))
-                    except Exception as error:  # each decoder has errors of its own
-                        raise InputError(f"{file} is not usable as {self.kind.noun}: {error}") from None
-                    copy.writestr(f"{number:06d}", content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as packed, zipfile.ZipFile(packed, "w") as copy:
+            for number, file in enumerate(self.files):
+                try:
+                    self.kind.check(io.BytesIO(content := file.read_bytes()))
+                except Exception as error:  # each decoder has errors of its own
+                    raise InputError(f"{file} is not usable as {self.kind.noun}: {error}") from None
+                copy.writestr(f"{number:06d}", content)
 
 
 def _listing(folder: Path, kind: DataKind) -> list[Path]:

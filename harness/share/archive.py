@@ -14,6 +14,5 @@ COMMENT = b"Written by harness export"
 MANIFEST, RUNS = "manifest.json", "runs.jsonl"
 TEXT_LOGS = ("provenance.jsonl", "log.txt")
 RECORDS = ("stage.json", "metrics.jsonl", *TEXT_LOGS, "scores.json")  # scores last, as they mark work done
-STAGE = re.compile(r"[a-z_]+-[0-9a-f]{20}")
 WEIGHTS = re.compile(r"weights-\d{12}\.pt")
 MAX_MEMBER_BYTES, MAX_MEMBERS = 2**30, 2_000_000

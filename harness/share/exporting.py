@@ -4,16 +4,16 @@ import io
 import json
 import os
 import re
-import uuid
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness import shipped
 from harness.errors import InputError
+from harness.plan.tasks import require_started
 from harness.share import archive
 from harness.stages.runs import Run
-from harness.store import Store
+from harness.store import Store, files
 from harness.sweep.file import Sweep
 
 
@@ -100,15 +100,12 @@ def _is_an_export(path: Path) -> bool:
 def export(sweep: Sweep, runs: list[Run], store: Store, path: Path, weights: bool) -> None:
     if path.exists() and not _is_an_export(path):
         raise InputError(f"{path} exists, and the harness did not write it; choose another name with --out")
-    if store.stage_names().isdisjoint(run.stages[0].name for run in runs):
-        raise InputError(f"{store.root} holds no run of {sweep.name}; check --store and the overrides")
+    require_started(sweep.name, runs, store)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=4) as packed:
-            packed.comment = archive.COMMENT
-            for name, content in _members(sweep, runs, store, weights):
-                packed.writestr(name, content, zipfile.ZIP_STORED if name.endswith(".pt") else None)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with (
+        files.replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=4) as packed,
+    ):
+        packed.comment = archive.COMMENT
+        for name, content in _members(sweep, runs, store, weights):
+            packed.writestr(name, content, zipfile.ZIP_STORED if name.endswith(".pt") else None)

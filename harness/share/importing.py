@@ -17,6 +17,7 @@ from harness.learn.plugins.sources import Sources
 from harness.share import archive
 from harness.share.merging import conflict, merge
 from harness.store import Store, files
+from harness.store.folder import STAGE_NAME
 
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|Thumbs\.db$)|/$")  # from unpacking it and packing it again
 
@@ -58,7 +59,7 @@ class _Archive:
         match parts := name.split("/"):
             case _ if {"", ".", ".."}.intersection(parts) or "\\" in name:
                 raise ValueError(f"its member {name!r} leads outside the store")
-            case ["stages", stage, file] if archive.STAGE.fullmatch(stage) and (
+            case ["stages", stage, file] if STAGE_NAME.fullmatch(stage) and (
                 file in archive.RECORDS or archive.WEIGHTS.fullmatch(file)
             ):
                 self.stages[stage].append(file)
@@ -91,7 +92,7 @@ def _stages_of(record: dict[str, Any]) -> list[str]:
 def _is_a_run(record: Any) -> bool:
     if not files.has_fields(record, name=str, stages=list, finals=list, curves=list):
         return False
-    return "/" not in record["name"] and all(map(archive.STAGE.fullmatch, _stages_of(record)))
+    return "/" not in record["name"] and all(map(STAGE_NAME.fullmatch, _stages_of(record)))
 
 
 def _keep_plugins(packed: _Archive, store: Store) -> None:

@@ -82,9 +82,7 @@ def _new_points(run: Run, store: Store, cursor: Cursor) -> Iterator[Point]:
 
 
 def _is_complete(run: Run, store: Store) -> bool:
-    return all(
-        set(wanted.positions) <= store.stage(wanted.stage.name).scores().keys() for wanted in run.measurements
-    )
+    return all(store.stage(wanted.stage.name).has_scores(wanted.positions) for wanted in run.measurements)
 
 
 def update(run: Run, store: Store, viewer: Viewer) -> Cursor:

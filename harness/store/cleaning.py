@@ -3,14 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from harness.store import files
+from harness.store.folder import STAGE_NAME, StageFolder
 from harness.store.launches import run_records
 from harness.store.root import Store
 
-_STAGE = re.compile(r"[a-z_]+-[0-9a-f]{20}")
 _SAVED = re.compile(r"(weights|state|checkpoint)-(\d{12})\.pt|replay-\d+-[0-9a-f]{8}\.chunk")
 _LEFT_OVER = re.compile(r"(weights|state|checkpoint|replay)-[0-9a-f-]+\.damaged|\.[0-9a-f]{32}\.partial")
 
@@ -26,7 +28,7 @@ class Use(Enum):
 
 def _is_done(record: dict[str, Any], store: Store) -> bool:
     wanted = (*record["finals"], *record["curves"])
-    return all(set(positions) <= store.stage(stage).scores().keys() for _, stage, positions in wanted)
+    return all(store.stage(stage).has_scores(positions) for _, stage, positions in wanted)
 
 
 def classify(store: Store) -> Iterator[tuple[str, Path, Use]]:
@@ -38,7 +40,7 @@ def classify(store: Store) -> Iterator[tuple[str, Path, Use]]:
             ends[stage].add(end)
         if not _is_done(record, store):
             unfinished.update(stage for stage, _ in record["stages"])
-    for stage in sorted(filter(_STAGE.fullmatch, store.stage_names())):
+    for stage in sorted(filter(STAGE_NAME.fullmatch, store.stage_names())):
         for path in sorted(filter(Path.is_file, store.stage(stage).path.glob("*"))):
             if not (saved := _SAVED.fullmatch(path.name)):
                 use = Use.SPARE if _LEFT_OVER.fullmatch(path.name) else Use.RECORDS
@@ -49,3 +51,16 @@ def classify(store: Store) -> Iterator[tuple[str, Path, Use]]:
             else:
                 use = Use.SPARE if saved[1] in ("weights", "checkpoint") else Use.STATES
             yield stage, path, use
+
+
+@contextmanager
+def claim_for_cleaning(folder: StageFolder) -> Iterator[bool]:
+    """A claim needs room on the disk. Where there is none, no worker can make a new claim either."""
+    with ExitStack() as held:
+        try:
+            is_ours = held.enter_context(folder.claim())
+        except OSError as error:
+            if not files.is_disk_full(error):
+                raise
+            is_ours = not folder.is_claimed()
+        yield is_ours

@@ -6,8 +6,9 @@ import mmap
 import os
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pydantic_core import from_json
 
@@ -18,12 +19,13 @@ def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def write_bytes(path: Path, data: bytes | memoryview, durable: bool = True) -> None:
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
     """Write, then rename: readers see the old file or the new one, never a part."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(data)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -31,6 +33,11 @@ def write_bytes(path: Path, data: bytes | memoryview, durable: bool = True) -> N
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes | memoryview, durable: bool = True) -> None:
+    with replacing(path, durable) as file:
+        file.write(data)
 
 
 def write_json(path: Path, value: Any, durable: bool = True) -> None:

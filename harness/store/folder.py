@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typing import Any
 from harness.store import files, locks
 
 MAX_ATTEMPTS = 3
+STAGE_NAME = re.compile(r"[a-z_]+-[0-9a-f]{20}")
 
 
 def now() -> str:
@@ -92,6 +94,9 @@ class StageFolder:
     def scores(self) -> dict[int, dict[str, float]]:
         """An evaluation's results, by the position of the weights. A damaged one counts as missing."""
         return parse_scores(files.read_json(f"{self._path}/scores.json"))
+
+    def has_scores(self, positions: Iterable[int]) -> bool:
+        return self.scores().keys() >= set(positions)
 
     def add_score(self, position: int, result: dict[str, float]) -> None:
         files.write_json(

@@ -74,6 +74,10 @@ def launches(store: Store) -> list[Launch]:
     return [Launch(path.parent) for path in sorted(store.root.glob("launches/*/launch.json"))]
 
 
+def launch_count(store: Store) -> int:
+    return sum(1 for _ in store.root.glob("launches/*"))
+
+
 def run_records(store: Store) -> Iterator[dict[str, Any]]:
     """Every run that a sweep or a study has ever asked for, or that was imported."""
     for folder in ("imports", "launches", "studies"):

@@ -38,7 +38,7 @@ class LongestFirst:
 
     def tasks(self, store: Store) -> list[Task]:
         tasks = self.work.tasks(store)
-        return longest_first(tasks, lambda task: task.amount * costs.unit_seconds(task.stage, self.machine))
+        return longest_first(tasks, lambda task: costs.task_seconds(task, self.machine))
 
 
 def profile_in_job(launch: Launch) -> Profile:
@@ -60,7 +60,7 @@ class Job:
         self.presence, self.looked_at = ExitStack(), 0.0
 
     def run(self) -> None:
-        before = costs.seconds(self.supervisor.work.tasks(self.store))
+        before = self._work_left()
         with self.presence:
             self.presence.enter_context(self._being_present())
             finished = self.supervisor.run(self.tick)
@@ -69,7 +69,7 @@ class Job:
             with suppress(SlurmError):  # they would only start and leave
                 commands.cancel(self.launch, "--state=PENDING")
         elif self.supervisor.signal == signal.SIGUSR2 and not self.launch.ending:
-            self.go_on(stalled=costs.seconds(self.supervisor.work.tasks(self.store)) == before)
+            self.go_on(stalled=self._work_left() == before)
 
     @contextmanager
     def _being_present(self) -> Iterator[None]:
@@ -124,6 +124,9 @@ class Job:
         wanted = math.floor(jobs_worth(tasks, self.store, self.profile))
         if (count := min(room, wanted - sum(job.state == "PENDING" for job in own))) > 0:
             print("submitted", *submit(self.launch, self.profile, count, frozenset(job.id for job in own)))
+
+    def _work_left(self) -> float:
+        return sum(map(costs.task_seconds, self.supervisor.work.tasks(self.store)))
 
     def go_on(self, stalled: bool) -> None:
         """The time limit is near, and everything is saved."""

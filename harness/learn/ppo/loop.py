@@ -11,7 +11,7 @@ from harness.benchmarks import GAMES
 from harness.errors import StageError
 from harness.learn.agent import build_agent, trained_parameters
 from harness.learn.method import Spaces
-from harness.learn.ppo.method import COLUMNS, Batch, Method
+from harness.learn.ppo.method import COLUMNS, Batch, Method, standardised
 from harness.learn.ppo.player import Played, Player
 from harness.learn.ppo.returns import RewardNormaliser, generalised_advantages
 from harness.learn.ppo.spec import PpoSpec
@@ -122,7 +122,7 @@ class PpoLearner:
     def _learn(self, index: Tensor, rows: Tensor) -> Tensor:
         advantages = rows[:, ADVANTAGES]
         if self.agent.standardises_minibatches:
-            advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+            advantages = standardised(advantages)
         size, log = None if self.agent.whole_minibatch else 32, self.context.diagnostics
         gradients, loss = self.backend.gradients(
             self._loss, self.adam.parameters, index, rows, advantages, size=size, log=log

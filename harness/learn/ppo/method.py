@@ -66,6 +66,10 @@ class Context(BaseContext):
             yield Batch(self.frames[index], actions.long(), *others, keys, keys)  # type: ignore[call-arg]
 
 
+def standardised(advantages: Tensor) -> Tensor:
+    return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+
+
 def kl_divergence(log_p: Tensor, log_q: Tensor) -> Tensor:
     return (log_p.exp() * (log_p - log_q)).sum(1)
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from harness.lazy import Tensor, np, torch
 from harness.learn.entries import register
-from harness.learn.ppo.method import COLUMNS, Method, kl_divergence
+from harness.learn.ppo.method import COLUMNS, Method, kl_divergence, standardised
 from harness.learn.ppo.spec import Cost
 from harness.learn.runtime.rng import Rng, host_rng
 from harness.settings.values import Count, Rate, Weight
@@ -60,7 +60,7 @@ class Ppg(Method):
         context = self.context
         first = context.stored - context.ppo.num_envs * context.ppo.rollout
         advantages = context.table[first : context.stored, COLUMNS.index("advantages")]
-        advantages.copy_((advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8))
+        advantages.copy_(standardised(advantages))
 
     def _log_probs(self, index: Tensor) -> Tensor:
         return self.net.actor(self.context.frames.index_select(0, index)).log_probs
