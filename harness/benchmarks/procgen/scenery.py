@@ -114,22 +114,25 @@ def _write_strip(scenery: Scenery, assets: Path, path: Path) -> None:
 
 
 def _link_assets(scenery: Scenery, assets: Path, root: Path) -> None:
-    links = dict.fromkeys(_ALL_BACKGROUNDS, assets / _FILLER)
-    links |= {name: assets / target for name, target in scenery.sprites}
+    """The links are relative, since a short one takes no block of the disk and is far quicker to delete."""
+    (root / "stock").symlink_to(assets)
+    links = dict.fromkeys(_ALL_BACKGROUNDS, f"stock/{_FILLER}")
+    links |= {name: f"stock/{target}" for name, target in scenery.sprites}
     if scenery.strip_tiles:
         _write_strip(scenery, assets, root / "strip.png")
-        links[scenery.slots[0]] = root / "strip.png"
+        links[scenery.slots[0]] = "strip.png"
     else:
         shown = scenery.backgrounds * (len(scenery.slots) if len(scenery.backgrounds) == 1 else 1)
         links |= {
-            slot: assets / name for slot, name in zip(scenery.slots, shown or scenery.slots, strict=False)
+            slot: f"stock/{name}" for slot, name in zip(scenery.slots, shown or scenery.slots, strict=False)
         }
     for folder, _, names in os.walk(assets):
         inside = Path(folder).relative_to(assets)
         (root / inside).mkdir(exist_ok=True)
         for name in (f"{inside}/{name}" for name in names):
             unused = name.startswith("kenney") and not name.startswith(scenery.large_sprites)
-            os.symlink(links.get(name) or f"{assets}/{_FILLER if unused else name}", f"{root}/{name}")  # noqa: PTH211
+            target = links.get(name) or f"stock/{_FILLER if unused else name}"
+            os.symlink("../" * len(inside.parts) + target, f"{root}/{name}")  # noqa: PTH211
 
 
 class _Engine(CEnv):
