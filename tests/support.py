@@ -18,6 +18,8 @@ TINY = (
     *("steps=64", "ppo.num_envs=2", "ppo.rollout=8", "ppo.minibatches=2", "ppo.epochs=1", "da.interval=2"),
     *("da.epochs=1", "exda.frames=16", "exda.epochs=2", "eval.episodes=1"),
 )
+# For the tests of what surrounds training. It acts and learns in less than half of IMPALA's time.
+QUICK = (*TINY, "ppo.encoder=nature")
 TINY_SAC = (
     *("game=cartpole_swingup", "steps=3000", "sac.action_repeat=200", "sac.batch=4", "sac.hidden=16"),
     *("sac.warmup_agent_steps=3", "sac.replay=8", "eval.episodes=1", "exda.epochs=2", "exda.lr=1e-4"),
@@ -44,7 +46,9 @@ def plan(*overrides):
 
 
 def tiny_sweep(*overrides, name="sweep.yaml", extra=""):
-    lines = (f"  {override.replace('=', ': ', 1)}\n" for override in merged("game=chaser", *TINY, *overrides))
+    lines = (
+        f"  {override.replace('=', ': ', 1)}\n" for override in merged("game=chaser", *QUICK, *overrides)
+    )
     return write("set:\n" + "".join(lines) + extra, name)
 
 

@@ -53,7 +53,9 @@ def test_the_branches_of_a_graphed_function_share_memory_and_replay_in_any_order
 @pytest.mark.slow
 def test_results_do_not_depend_on_the_neighbours():
     sizes = ("steps=32768", "ppo.num_envs=64", "ppo.rollout=64", "exda.frames=4096", "eval.episodes=20")
-    sweep = tiny_sweep(*sizes, "method=[drac, inda, exda]", "augmentation=color_jitter", "seed=[0, 1]")
+    sweep = tiny_sweep(
+        *sizes, "ppo.encoder=impala", "method=[drac, inda, exda]", "augmentation=color_jitter", "seed=[0, 1]"
+    )
     for count in (1, 6):
         cli("run", sweep, "--store", count, "--runs-per-device", count)
     assert cli("results", sweep, "--store", 1) == cli("results", sweep, "--store", 6)

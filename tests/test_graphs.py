@@ -119,7 +119,14 @@ def test_a_plugin_is_captured_only_if_it_asks_and_then_follows_what_it_names(met
     """There are three rollouts, each with acting and an update."""
     extra = f"plugins: [{ROOT / 'tests' / 'schedules.py'}]"
     sweep = load_sweep(
-        tiny_sweep(f"method={method}", "augmentation=crop", "steps=48", "ppo.minibatches=4", extra=extra)
+        tiny_sweep(
+            f"method={method}",
+            "augmentation=crop",
+            "steps=48",
+            "ppo.minibatches=4",
+            "ppo.encoder=impala",
+            extra=extra,
+        )
     )
     [run], plugins = plan_runs(sweep), sweep.catalog.plugins.values()
     assert captures_that_change_nothing(run, monkeypatch, plugins) == captures

@@ -51,6 +51,7 @@ def test_a_sweep_runs_once_and_gives_its_results():
     sweep = tiny_sweep(
         "method=[ppo, inda, exda]",
         "augmentation=crop",
+        "ppo.encoder=impala",
         "eval.curves=[train, distance]",
         "eval.curve_every=50%",
     )
@@ -102,7 +103,13 @@ def kill_at_random(sweep, store, rng):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ("method=[ucb_inda, drac_pagrad, ucb_exda]", "augmentation=crop", "steps=320", "exda.epochs=30"),
+        (
+            "method=[ucb_inda, drac_pagrad, ucb_exda]",
+            "augmentation=crop",
+            "ppo.encoder=impala",
+            "steps=320",
+            "exda.epochs=30",
+        ),
         (*TINY_SAC, "method=[drq, exda]", "augmentation=random_conv", "exda.epochs=12"),
         (*TINY_DQN, "steps=120"),  # long enough for checkpoints before its end
     ],
