@@ -180,6 +180,15 @@ set: {eval.splits: train}
 """
 
 
+def test_close_values_of_an_axis_keep_their_digits(store):
+    sweep = "grid: {game: heist, method: ppo, ppo.gamma: [0.999, 0.9991], seed: [0, 1]}"
+    data = from_store(sweep, store, lambda run, split, position: 5)
+    assert list(shown(tables(data)["ablation"])) == ["0.999 (default)", "0.9991"]
+    assert list(shown(tables(data)["scores"])["Heist"]) == ["PPO (gamma = 0.999)", "PPO (gamma = 0.9991)"]
+    [panel, *_] = panels_of(Cells(overview(data)[-1], data))
+    assert list(panel.ticks.values()) == ["0.999", "0.9991"]
+
+
 def test_an_axis_gets_a_table_a_figure_and_a_column(store):
     def score(run, split, position):
         return {"": 2, "1e-05": 3, "0.0001": 5, "0.001": 4}[run.value_of("da.lr")] * (

@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from support import QUICK, ROOT, cli, logs, merged, start, status, tiny_sweep, until, write
+from support import ROOT, TINY, cli, logs, merged, start, status, tiny_sweep, until, write
 
 from harness.store import Store
 
@@ -311,7 +311,7 @@ def test_a_refused_job_gets_slurms_reason():
 def test_a_miniature_of_the_paper_survives_three_nodes(has_accounting, monkeypatch):
     """The cluster with accounting also has kernel locks that do not reach across nodes."""
     smaller = ("game=chaser", "seed=0", "steps=160", "eval.curve_every=100%", "eval.splits=train")
-    paper = ("paper", *merged(*QUICK, *smaller))
+    paper = ("paper", *merged(*TINY, *smaller))
     cli("run", *paper, "--store", "calm")
     if has_accounting:
         write((ROOT / "tests" / "local_locks.py").read_text(), "site/sitecustomize.py")

@@ -8,6 +8,7 @@ from harness.benchmarks.base import Benchmark
 from harness.sweep.catalog import Catalog
 
 LATEX = "latex:"  # before a label, title or note that its author wrote in LaTeX
+ALL_DIGITS = 15  # a float keeps this many of those that were typed
 SPLIT_NAMES = {split: split.replace("_", "-") for split in SPLITS}
 _CITED = {
     "planet": "PlaNet",
@@ -62,6 +63,11 @@ def readable(value: str, digits: int = 3) -> str:
         return re.sub(r"\.?0*e-0?", "e-", f"{number:.{digits - 1}e}")
     rounded = f"{number:.{max(digits, len(str(int(abs(number)))))}g}"
     return value if rounded == "1" and number < 1 else rounded  # a discount of 0.9999 is not one of 1
+
+
+def exact(value: str) -> str:
+    """With all its digits, so that two values that a sweep compares never look alike."""
+    return readable(value, ALL_DIGITS)
 
 
 def setting_name(key: str, method: str = "") -> str:

@@ -9,7 +9,7 @@ from harness.errors import InputError
 from harness.report.cells import Cells
 from harness.report.dataset import Configuration, Dataset, differing_keys
 from harness.report.declaration import Column, Declaration, Part
-from harness.report.labels import method_label, setting_name, variant_label
+from harness.report.labels import ALL_DIGITS, method_label, setting_name, variant_label
 from harness.report.rows import TRAINING
 
 MAX_COLUMNS = 500
@@ -65,7 +65,7 @@ def _columns(configs: list[Configuration], data: Dataset, without: str = "") -> 
     ordered = sorted(
         variants, key=lambda v: (methods.get(v[0], len(methods)), v[0], [_order(value) for _, value in v[1]])
     )
-    for digits in (3, 17):  # all digits, if rounding would give two columns one head
+    for digits in (3, ALL_DIGITS):  # all digits, if rounding would give two columns one head
         labels = [
             variant_label(
                 method_label(method, configs[0].benchmark, data.catalog), method, dict(stated), digits

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.report.cells import Cells
 from harness.report.declaration import Column, Part
-from harness.report.labels import LATEX, SPLIT_NAMES, game_name, plain, readable, setting_name
+from harness.report.labels import LATEX, SPLIT_NAMES, exact, game_name, plain, setting_name
 from harness.report.rows import TRAINING, curve_rows, training_records
 from harness.report.scales import Sample, Scaled, on_fixed_scale
 from harness.report.statistics import Estimate, interquartile_mean, performance_profile
@@ -231,7 +231,7 @@ def _ablation(cells: Cells) -> Iterator[Panel]:
         places = {value: float(value) for value in (*values, *defaults)}
     except ValueError:
         places = {value: float(place) for place, value in enumerate(values)}
-    ticks = {place: readable(value) for value, place in sorted(places.items(), key=lambda item: item[1])}
+    ticks = {place: exact(value) for value, place in sorted(places.items(), key=lambda item: item[1])}
     columns = tuple(
         {column.label: replace(column, where={}) for part in parts for column in part.columns}.values()
     )

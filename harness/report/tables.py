@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from harness.report.cells import Cells
 from harness.report.declaration import Column, Declaration, Part
-from harness.report.labels import SPLIT_NAMES, game_name, listed, plain, readable, setting_name
+from harness.report.labels import SPLIT_NAMES, exact, game_name, listed, plain, setting_name
 from harness.report.statistics import Estimate, interquartile_mean, probability_of_improvement
 from harness.report.table import Cell, Line, Table, mark_best, number, plural
 
@@ -140,7 +140,7 @@ def _ablation_row(cells: Cells, part: Part, split: str) -> Rows:
     label = (
         "not varied"
         if value is None
-        else readable(value) + " (default)" * (defaults == (value,) != ("default",))
+        else exact(value) + " (default)" * (defaults == (value,) != ("default",))
     )
     if len(played := cells.games(part, split)) == 1 and len(part.games) == 1:
         yield label, [_score(cells, part, played[0], column, split) for column in part.columns]
@@ -239,7 +239,7 @@ def scale_note(cells: Cells, subject: str = "Scores") -> str:
 
 def default_note(part: Part) -> str:
     key, _, defaults = part.axis
-    shown = [readable(value) for value in defaults if value != "default"]
+    shown = [exact(value) for value in defaults if value != "default"]
     return (
         f"The default of {key} is "
         f"{' or '.join(shown)}{', depending on the method or game' * (len(shown) > 1)}."
