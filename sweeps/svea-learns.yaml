@@ -3,6 +3,6 @@ grid:
   game: cartpole_swingup
   method: svea
 set:
-  steps: 80k
+  steps: 96k
   sac: {batch: 64, hidden: 256, encoder: sac_ae, features: 50, warmup_agent_steps: 500, first_updates: 1}
   eval: {episodes: 10, curves: train, curve_every: 20k}
