@@ -10,6 +10,8 @@ import torch
 from support import TINY, TINY_DQN, TINY_SAC, carry_out, cli, identical, merged, plan, weights, write
 
 import harness
+from harness.execute import runner
+from harness.learn.ppo import evaluator
 from harness.learn.runtime.backend import Backend
 from harness.plan.runs import plan_runs
 from harness.store.launches import Launch
@@ -68,6 +70,13 @@ def test_the_loaded_agent_gets_the_stored_score(overrides, options, store):
     newest = max(store.stage(run.stages[-1].name).path.glob("weights-*"))
     assert identical(torch.load(newest)["weights"], weights(run, store))
     assert re.search(r"^final weights +[1-9]", cli("clean"), re.MULTILINE)
+
+
+def test_the_film_of_an_episode_of_one_step_is_its_first_frame(store, backend, monkeypatch):
+    [run] = plan(*TINY, "game=maze", "levels.first=11", "levels.count=1", "eval.splits=train")
+    monkeypatch.setattr(evaluator, "sample_actions", lambda *_: np.array([-1]))  # which ends an episode
+    film = list(runner.build(run.finals[0].stage, store, backend).film())
+    assert np.array_equal(film, harness.make_env("maze", levels=range(11, 12)).reset()[0])
 
 
 def test_a_plugins_agent_at_an_earlier_step_before_any_evaluation(store):

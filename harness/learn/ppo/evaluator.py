@@ -94,7 +94,7 @@ class PpoEvaluator:
         return result | {"agent_steps": frames}
 
     def film(self) -> Iterator[np.ndarray]:
-        return (self.player.envs.frames[0].copy() for finished, _ in self.steps(1) if not finished)
+        return (self.player.seen[0].cpu().numpy().copy() for _ in self.steps(1))
 
     def close(self) -> None:
         pass

@@ -46,7 +46,7 @@ class Player:
     ) -> None:
         self._policy, self._benchmark, self._backend = policy, benchmark, backend
         self._canvas = backend.pinned((count, *benchmark.frame), torch.uint8)
-        self._seen = torch.empty_like(self._canvas, device=backend.device)
+        self.seen = torch.empty_like(self._canvas, device=backend.device)  # at the last `look`
         self._outputs = backend.pinned((count, benchmark.actions + 1), torch.float32)
         self._answer = self._outputs.numpy()
         self._ask = backend.graphed(self._act, lambda: (self.envs.count, graph_key()))
@@ -58,14 +58,14 @@ class Player:
 
     def _act(self) -> None:
         count = self.envs.count
-        seen = self._seen[:count].copy_(self._canvas[:count], non_blocking=True)
+        seen = self.seen[:count].copy_(self._canvas[:count], non_blocking=True)
         self._outputs[:count].copy_(self._policy(seen), non_blocking=True)
 
     def look(self, keep_in: Tensor | None = None) -> np.ndarray:
         """The policy's outputs on the present frames."""
         self._ask()
         if keep_in is not None:
-            keep_in.copy_(self._seen[: self.envs.count])
+            keep_in.copy_(self.seen[: self.envs.count])
         self._backend.wait()
         return self._answer[: self.envs.count].copy()
 
