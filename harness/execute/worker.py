@@ -62,6 +62,7 @@ def reuse_freed_memory() -> None:
 
 
 def main() -> None:
+    gc.freeze()  # so that collecting after each task passes over torch's own objects
     connection = Connection(int(sys.argv[1]))
     store, number, plain, failed_speedups, needs_gpu = connection.recv()
     if problem := gpu_problem(needs_gpu, number):
@@ -74,7 +75,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: backend.stop())
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     sending, failed = threading.Lock(), threading.Event()
-    gc.freeze()  # so that collecting after each task passes over torch's own objects
 
     def do(task: Task) -> None:
         try:
@@ -110,4 +110,4 @@ def main() -> None:
     if failed.is_set():
         gc.freeze()  # after a device error, freeing a learner's pinned memory would abort with a C++ trace
     else:
-        gc.unfreeze()  # or Triton would report its frozen objects as leaks
+        gc.unfreeze()  # or a plug-in's open files would lose their last lines, and Triton would report leaks
