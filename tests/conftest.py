@@ -1,6 +1,7 @@
 import os
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -20,6 +21,17 @@ if find_spec("torch") and not import_module("torch").cuda.is_available():
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def short_episodes(monkeypatch):
+    """For tests of what surrounds evaluation. It holds in this process and in those that it starts."""
+    from short_episodes.sitecustomize import giving_up
+
+    from harness.learn.ppo import evaluator
+
+    monkeypatch.setattr(evaluator, "sample_actions", giving_up(evaluator.sample_actions))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("short_episodes")), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -110,18 +110,19 @@ class PeakMemory(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("method", ["ppo", "rand_fm", "drac", "drac_pagrad"])
-@pytest.mark.parametrize("minibatch", [2048, 8192])
-def test_a_gpu_is_budgeted_for_the_activations_of_warming_up_and_of_the_graph(method, minibatch, store):
+def test_a_gpu_is_budgeted_for_the_activations_of_warming_up_and_of_the_graph(method, store):
     backend = Backend(plain=True)
     backend.dtype = torch.bfloat16
-    [run] = plan(f"method={method}", "augmentation=crop", f"ppo.minibatches={16_384 // minibatch}")
+    [run] = plan(f"method={method}", "augmentation=crop")
     learner = runner.build(run.stages[0], store, backend)
     few, more = PeakMemory(), PeakMemory()
     for count, memory in ((16, few), (32, more)):
         with memory:
             learner.learn(torch.arange(count), torch.zeros(count, 5))
-    needed = 2 * minibatch * (more.peak - few.peak) / 16 + learner.frames.numel()
-    assert needed < memory_bytes(Survey([run], store).tasks[0], on_gpu=True) < 1.5 * needed
+    for minibatch in (2048, 8192):
+        runs = plan(f"method={method}", "augmentation=crop", f"ppo.minibatches={16_384 // minibatch}")
+        needed = 2 * minibatch * (more.peak - few.peak) / 16 + learner.frames.numel()
+        assert needed < memory_bytes(Survey(runs, store).tasks[0], on_gpu=True) < 1.5 * needed
 
 
 def test_bfloat16_agrees_with_float32(backend):

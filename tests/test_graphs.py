@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import ROOT, carry_out, identical, plan, tiny_sweep, weights
-from test_resuming import CASES
+from support import ROOT, carry_out, identical, tiny_sweep, weights
+from test_resuming import CASES, quick_run
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -108,7 +108,7 @@ def captures_that_change_nothing(run, monkeypatch, plugins=()):
 
 @pytest.mark.parametrize("case", [case for case in CASES if not case.startswith(("exda_", "dodgeball"))])
 def test_replaying_captured_work_equals_running_it(case, monkeypatch):
-    assert captures_that_change_nothing(*plan(*CASES[case]), monkeypatch) >= 2
+    assert captures_that_change_nothing(quick_run(case), monkeypatch) >= 2
 
 
 @pytest.mark.parametrize(

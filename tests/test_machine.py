@@ -67,6 +67,7 @@ def test_a_workstation_does_not_pass_over_its_card():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_a_stage_that_hangs_is_killed_and_tried_again():
     faults = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
     sweep = tiny_sweep("method=[faulty, ppo]", "faulty.fault=hang once", "eval.splits=train", extra=faults)

@@ -9,7 +9,6 @@ import torch
 from support import (
     ROOT,
     TINY,
-    TINY_DQN,
     TINY_SAC,
     carry_out,
     cli,
@@ -19,7 +18,7 @@ from support import (
     weights,
     write,
 )
-from test_resuming import stopping_often
+from test_resuming import ATARI, stopping_often
 
 from harness import METHODS, InputError, Rng, load_sweep
 from harness.execute import runner
@@ -32,6 +31,8 @@ from harness.plan.runs import plan_runs
 from harness.plan.tasks import Survey
 from harness.report.rows import result_rows
 from harness.store import Store
+
+pytestmark = pytest.mark.usefixtures("short_episodes")
 
 
 @pytest.fixture
@@ -81,7 +82,7 @@ EXAMPLES = {
     "pooled in exda": (*LONGER, "method=exda", "ppo.encoder=pooled"),
     "pooled on sac": (*TINY_SAC, "steps=1600", "sac.encoder=pooled"),
     "mixed_critic": (*TINY_SAC, "steps=1600", "method=mixed_critic", "augmentation=shift"),
-    "differences": (*TINY_DQN, "steps=30", "method=differences", "dqn.encoder=pooled"),
+    "differences": (*ATARI, "steps=15", "method=differences", "dqn.encoder=pooled"),
 }
 
 

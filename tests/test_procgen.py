@@ -45,7 +45,8 @@ def test_easy_and_hard_are_the_stock_engine(game, mode):
 
 
 def first_frames(world, levels):
-    return np.stack([Procgen(world, 1, 0, levels=range(n, n + 1)).frames[0].copy() for n in levels])
+    frames = {n: Procgen(world, 1, 0, levels=range(n, n + 1)).frames[0].copy() for n in set(levels)}
+    return np.stack([frames[n] for n in levels])
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,7 @@ def test_a_task_is_charged_its_share_of_the_device(store, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_a_real_run_predicts_the_next(store):
     slow = """
         import time

@@ -198,6 +198,7 @@ def in_a_browser(path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure():
     sweep = write("""
         include: paper

@@ -14,31 +14,33 @@ from harness.plan.tasks import Survey
 from harness.report.rows import result_rows
 from harness.store import Store
 
+pytestmark = pytest.mark.usefixtures("short_episodes")
 PROCGEN = (*TINY, "steps=112", "da.interval=3", "augmentation=random_color+crop", "exda.minibatches=2")
 BASELINE = (*TINY_SAC, "steps=2200", "sac.first_updates=2", "sac.encoder=dqn", "sac.features=8")
-RAINBOW = (
-    *TINY_DQN,
-    "steps=33",
-    "dqn.encoder=der",
-    "rainbow.hidden=8",
-    "rainbow.target_period=4",
-    "dqn.replay=26",
-)
+ATARI = (*TINY_DQN, "steps=18", "dqn.warmup_agent_steps=9")
+RAINBOW = (*ATARI, "dqn.encoder=der", "rainbow.hidden=8", "rainbow.target_period=4", "dqn.replay=11")
 CASES = {
     **{method: (*PROCGEN, f"method={method}") for method in METHODS["procgen"]},
     "inda window": (*PROCGEN, "method=inda", "da.window=[16,96]"),
     "late start": (*PROCGEN, "method=ucb_inda", "start.steps=32", "start.method=drac"),
     "ppg": (*PROCGEN, "method=ppg", "ppg.interval=2", "ppg.epochs=1", "ppo.encoder=impoola"),
     "dodgeball": (*PROCGEN, "game=dodgeball", "ppo.rollout=40", "steps=240"),
-    "drq": TINY_SAC,
+    "drq": (*TINY_SAC, "steps=2200"),
     "sac_state": (*TINY_SAC, "method=sac_state"),
-    "exda on sac": (*TINY_SAC, "method=exda", "augmentation=random_conv"),
-    "dqn": (*TINY_DQN, "steps=30"),
+    "exda on sac": (*TINY_SAC, "steps=2200", "method=exda", "augmentation=random_conv"),
+    "dqn": (*ATARI, "steps=15"),
     **{name: (*BASELINE, f"method={name}") for name in ("curl", "sac_ae", "svea", "drqv2")},
     "sada": (*BASELINE, "method=sada", "augmentation=geometric"),
     "der": (*RAINBOW, "method=der"),
     "otrainbow": (*RAINBOW, "method=otrainbow", "dqn.updates_per_step=2"),
 }
+
+
+def quick_run(case):
+    """One case of each kind keeps its own encoder, and the others get a cheaper one."""
+    keeps = case in ("ppo", "drac_pagrad", "inda", "exda", "rand_fm", "ppg", "drq", "dqn")
+    cheaper = ("ppo.encoder=nature", "sac.encoder=dqn")
+    return plan(*CASES[case], *(() if keeps else cheaper))[0]
 
 
 def stopping_often(runs, store, monkeypatch, device="cpu", **options):
@@ -69,7 +71,7 @@ def stopping_often(runs, store, monkeypatch, device="cpu", **options):
 
 @pytest.mark.parametrize("case", CASES)
 def test_every_method_resumes_bit_for_bit(case, store, monkeypatch):
-    [run], other = plan(*CASES[case]), Store("other")
+    run, other = quick_run(case), Store("other")
     other.create()
     carry_out([run], store, Backend(cores=2), evaluate=case in METHODS["procgen"])
     assert stopping_often([run], other, monkeypatch) >= 2

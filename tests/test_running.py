@@ -42,6 +42,7 @@ from harness.plan.runs import plan_runs
 from harness.store import Store, files
 from harness.store.launches import Launch
 
+pytestmark = pytest.mark.usefixtures("short_episodes")
 FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
 OFTEN = {"HARNESS_CHECKPOINT_SECONDS": "0"}
 KILLS = int(os.environ.get("HARNESS_TEST_KILLS", 2))  # for each benchmark; 70 makes it the long stress test

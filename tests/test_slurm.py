@@ -13,8 +13,10 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from support import ROOT, TINY, cli, logs, merged, start, status, tiny_sweep, until, write
+from support import ROOT, TINY, cli, identical, logs, merged, start, status, tiny_sweep, until, weights, write
 
+from harness import load_sweep
+from harness.plan.runs import plan_runs
 from harness.store import Store
 
 FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
@@ -32,7 +34,7 @@ def on_clusters(*names):
 
 on_plain, on_accounting = on_clusters("plain"), on_clusters("accounting")
 on_both = on_clusters("plain", "accounting")
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("has_accounting")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("has_accounting", "short_episodes")]
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +139,12 @@ def pids_of(job, word):
                 yield int(pid)
 
 
+def assert_equals_the_calm_store(sweep, *overrides):
+    assert cli("results", sweep, *overrides) == cli("results", sweep, *overrides, "--store", "calm")
+    for run in plan_runs(load_sweep(sweep, overrides)):
+        assert identical(weights(run, Store()), weights(run, Store("calm")))
+
+
 @on_plain
 def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
     sweep = gated()
@@ -165,7 +173,7 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
     cli("run", sweep, "--slurm", "site.yaml", "--wait")
     assert status(sweep)["done"] == 1
     cli("run", sweep, "--store", "calm")
-    assert cli("results", sweep) == cli("results", sweep, "--store", "calm")
+    assert_equals_the_calm_store(sweep)
 
     # Two attempts at once would interleave their steps, and one that lost work would go back further.
     [path] = Path("runs").glob("stages/ppo-*/metrics.jsonl")
@@ -314,7 +322,8 @@ def test_a_miniature_of_the_paper_survives_three_nodes(has_accounting, monkeypat
     paper = ("paper", *merged(*TINY, *smaller))
     cli("run", *paper, "--store", "calm")
     if has_accounting:
-        write((ROOT / "tests" / "local_locks.py").read_text(), "site/sitecustomize.py")
+        both = (ROOT / "tests" / name for name in ("local_locks.py", "short_episodes/sitecustomize.py"))
+        write("".join(map(Path.read_text, both)), "site/sitecustomize.py")
         monkeypatch.setenv("PYTHONPATH", f"{Path('site').absolute()}:{ROOT}")
     site = profile(partition="low", cpus=4, runs_per_gpu=1, max_jobs=3)
     assert "Submitted 3 jobs" in cli("run", *paper, "--slurm", site)
@@ -328,7 +337,7 @@ def test_a_miniature_of_the_paper_survives_three_nodes(has_accounting, monkeypat
     preempt(second)
     crash(third)
     cli("run", *paper, "--slurm", site, "--wait")
-    assert cli("results", *paper) == cli("results", *paper, "--store", "calm")
+    assert_equals_the_calm_store(*paper)
     for path in Path("runs").glob("stages/ppo-*/metrics.jsonl"):  # two writers would go back and forth
         steps = [json.loads(line)["step"] for line in path.read_text().splitlines()]
         assert steps == sorted(steps)
