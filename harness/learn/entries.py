@@ -16,6 +16,11 @@ T = TypeVar("T")
 _ENTRY = "__harness_entry__"
 
 
+def in_section(section: str, **values: Any) -> dict[str, Any]:
+    """Some settings under their full names, as `defaults` takes them."""
+    return {f"{section}.{key}": value for key, value in values.items()}
+
+
 class Sort(Enum):
     METHOD, AUGMENTATION, ENCODER = "method", "augmentation", "encoder"
 

@@ -1,7 +1,6 @@
 """Writes a whole report: each table and figure, `paper.tex` and `index.html`."""
 
 import multiprocessing
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from harness.errors import InputError, StageError
+from harness.execute.machine import usable_cores
 from harness.report import canvas, documents, formats, scorecard
 from harness.report.cells import Cells
 from harness.report.citations import compare_with_cited
@@ -95,7 +95,7 @@ class Report:
     def _write(self, out: Path) -> tuple[list[Table], list[Drawn]]:
         pictured = [number for number, one in enumerate(self.declarations) if not one.is_table]
         # Forked processes inherit the results, which would take longer to send than to draw.
-        workers, context = min(len(os.sched_getaffinity(0)), 4), multiprocessing.get_context("fork")
+        workers, context = min(usable_cores(), 4), multiprocessing.get_context("fork")
         with ProcessPoolExecutor(workers, context, _adopt, (self,)) as pool:
             pending = pool.map(_draw, pictured, repeat(out))
             tables, training = self.tables(), self.training()

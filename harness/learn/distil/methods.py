@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from harness.benchmarks.base import Interface
 from harness.learn.distil.spec import Exda, PpoDistilSpec, SacDistilSpec, common_fields, teacher_steps
-from harness.learn.entries import register
+from harness.learn.entries import in_section, register
 from harness.learn.method import BaseMethod
 from harness.learn.ppo import spec as ppo
 from harness.learn.sac import spec as sac
@@ -47,15 +47,14 @@ class SacDistillation(BaseMethod):
             raise s.error(
                 "exda.teacher", f"the teacher must learn from pixels, and {segment.method} does not"
             )
-        if "log_std_min" in s.entry(segment.method).target._ignores:
+        if not s.entry(segment.method).target.learns_noise:
             raise s.error("exda.teacher", f"exda distils a Gaussian policy, and {segment.method} learns none")
         frames = min(segment.end // segment.stride, teacher.sac.replay)
         return [segment, SacDistilSpec(**common_fields(s, frames, teacher.sac.batch)).segment(s)]
 
 
 def _variant(base: type, name: str, label: str, colour: str, **changes: Any) -> type:
-    defaults = {f"exda.{key}": value for key, value in changes.items()}
-    return register(name, label, defaults=defaults, colour=colour)(
+    return register(name, label, defaults=in_section("exda", **changes), colour=colour)(
         type(name, (base,), {"__module__": __name__})
     )
 

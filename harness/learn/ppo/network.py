@@ -31,7 +31,14 @@ def _forward(net: "ActorCritic", frames: Tensor) -> Output:
     return Output(net.policy(features).log_softmax(1), net.value(features)[:, 0], features)
 
 
-class ActorCritic(nn.Module):
+class PolicyAndValue(nn.Module):
+    """A module from frames to an `Output`."""
+
+    def packed(self, frames: Tensor) -> Tensor:
+        return self(frames).packed()
+
+
+class ActorCritic(PolicyAndValue):
     def __init__(
         self, encoder: Any, actions: int, backend: Backend, seed: object, compiled: bool = True
     ) -> None:
@@ -52,11 +59,8 @@ class ActorCritic(nn.Module):
     def forward(self, frames: Tensor) -> Output:
         return self._forward(self, frames)
 
-    def packed(self, frames: Tensor) -> Tensor:
-        return self(frames).packed()
 
-
-class TwoNetworks(nn.Module):
+class TwoNetworks(PolicyAndValue):
     """PPG's. The actor's own value head serves only the auxiliary phase."""
 
     def __init__(self, net: ActorCritic) -> None:
@@ -74,6 +78,3 @@ class TwoNetworks(nn.Module):
 
     def forward(self, frames: Tensor) -> Output:
         return self.actor(frames)._replace(value=self.critic(frames).value)
-
-    def packed(self, frames: Tensor) -> Tensor:
-        return self(frames).packed()

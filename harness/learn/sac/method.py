@@ -45,6 +45,7 @@ class SacMethod(OffPolicyMethod):
     _interface, _sections = Interface.CONTINUOUS, (Sac, Views)
     _ignores: ClassVar[tuple[str, ...]] = ()  # the settings of sac and drq that its losses do not use
     has_target_convs = True  # if not, the target critic reads the online convolutions' output
+    learns_noise = True  # if not, the actor gives a mean action alone
     context: Context
 
     @property

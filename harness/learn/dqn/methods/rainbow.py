@@ -1,11 +1,12 @@
 """Rainbow with distributional values and prioritised replay, as Efficient Rainbow and as OTRainbow."""
 
 import copy
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from harness.lazy import Tensor, np, torch
 from harness.learn.dqn.method import DqnMethod
-from harness.learn.entries import register
+from harness.learn.entries import in_section, register
 from harness.learn.off_policy.method import Batch
 from harness.learn.runtime.rng import Rng, random_key
 from harness.settings.values import Chance, Count, Weight
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
     from harness.learn.off_policy.replay import Replay
 
 
-def _dqn(**changes: Any) -> dict[str, Any]:
-    return {f"dqn.{key}": value for key, value in changes.items()}
+_dqn = partial(in_section, "dqn")
 
 
 @register(

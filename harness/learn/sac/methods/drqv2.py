@@ -34,7 +34,8 @@ for _task in ("walker_stand", "walker_walk", "walker_run"):
 class DrqV2(SacMethod):
     """Of the actor's outputs it uses only the mean."""
 
-    _ignores, has_target_convs = ("alpha_lr", "alpha_beta1", "log_std_min", "m"), False
+    _ignores = ("alpha_lr", "alpha_beta1", "log_std_min", "m")
+    has_target_convs = learns_noise = False
     first_std: Annotated[Weight, "The deviation of the noise on actions at first."] = 1.0
     last_std: Annotated[Weight, "The deviation of that noise, once it has fallen."] = 0.1
     decay_agent_steps: Annotated[Count, "The steps over which it falls."] = 100_000

@@ -1,8 +1,9 @@
 """The methods on SAC that differ only in their settings, so equal settings share their stages."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
-from harness.learn.entries import register
+from harness.learn.entries import in_section, register
 from harness.learn.sac.method import SacMethod
 from harness.stages.specs import Component
 
@@ -10,10 +11,7 @@ if TYPE_CHECKING:
     from harness.plan.reader import Reader
 
 
-def sac_defaults(**changes: Any) -> dict[str, Any]:
-    return {f"sac.{key}": value for key, value in changes.items()}
-
-
+sac_defaults = partial(in_section, "sac")
 ONE_VIEW = {"drq.k": 1, "drq.m": 1}
 SAC_AE = sac_defaults(batch=128, alpha_lr=1e-4, alpha_beta1=0.5, encoder_tau=0.05, conv_init="centre_tap")
 _RAD = SAC_AE | sac_defaults(encoder_tanh=False)
