@@ -5,8 +5,8 @@ TORCH ?= 2.13.0
 
 .PHONY: demo test test-slow settings lint bench gpu-check
 demo: .venv/installed
-	$(BIN)/harness run demo
-	$(BIN)/harness report demo --out report
+	$(BIN)/harness run demo $(ARGS)
+	$(BIN)/harness report demo --out report $(ARGS)
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)

@@ -255,7 +255,7 @@ def test_atari_agrees_with_gymnasiums_preprocessing_and_restores():
 
 @pytest.mark.slow
 def test_sac_and_dqn_run_from_the_command_line_and_exit_quietly():
-    for overrides, unit in ((TINY_SAC, "simulator steps"), (TINY_DQN, "agent steps")):
+    for overrides, unit in ((TINY_SAC, "simulator steps"), ((*TINY_DQN, "dqn.encoder=der"), "agent steps")):
         arguments = (plan(*overrides) and "chaser.yaml", *overrides)
         assert "Exception" not in cli("run", *arguments)
         row = cli("results", *arguments).splitlines()[1].split(",")

@@ -42,7 +42,6 @@ from harness.plan.runs import plan_runs
 from harness.store import Store, files
 from harness.store.launches import Launch
 
-pytestmark = pytest.mark.usefixtures("short_episodes")
 FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
 OFTEN = {"HARNESS_CHECKPOINT_SECONDS": "0"}
 KILLS = int(os.environ.get("HARNESS_TEST_KILLS", 2))  # for each benchmark; 70 makes it the long stress test
@@ -117,6 +116,7 @@ def kill_at_random(sweep, store, rng):
     ids=["procgen", "dmc", "atari"],
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_random_kills_change_no_result(overrides):
     sweep, rng, hits, store = tiny_sweep(*overrides), random.Random(0), [], Store("stormy")
     harness.run(sweep, "calm")
@@ -165,6 +165,7 @@ def test_stopping_keeps_progress(how):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_two_commands_on_one_store_do_each_stage_once():
     sweep = tiny_sweep("method=[ppo, exda]", "augmentation=crop", "seed=[0, 1, 2]")
     processes = [start("run", sweep), start("run", sweep)]
@@ -173,6 +174,7 @@ def test_two_commands_on_one_store_do_each_stage_once():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_a_failing_run_stops_no_other():
     faulty = "{method: [faulty, exda], faulty.fault: [nan, error, exit, segfault], exda.teacher: faulty}"
     grid = f"grid: [{faulty}, {{method: ppo}}]"
@@ -197,6 +199,7 @@ def run_beside_a_slow_neighbour(method, **options):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_a_run_that_lacks_memory_beside_a_neighbour_finishes_alone():
     assert "2 done" in run_beside_a_slow_neighbour("hungry")
     log = cli("logs", "hungry")
@@ -204,6 +207,7 @@ def test_a_run_that_lacks_memory_beside_a_neighbour_finishes_alone():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_the_neighbours_of_a_device_error_save_their_progress_and_are_not_blamed():
     said = run_beside_a_slow_neighbour("spoiler", expect=1)
     assert "1 done, 1 failed" in said and "CUDA error: made up" in said
@@ -212,6 +216,7 @@ def test_the_neighbours_of_a_device_error_save_their_progress_and_are_not_blamed
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_a_full_disk_gives_a_message_and_loses_nothing():
     sweep = tiny_sweep("eval.splits=train")
     cli("run", sweep)
@@ -227,6 +232,7 @@ def test_a_full_disk_gives_a_message_and_loses_nothing():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_cut_off_files_are_recovered_from():
     sweep = tiny_sweep("method=[ppo, exda]", "augmentation=crop", "steps=80", "eval.splits=train")
     cli("run", sweep, "--store", "calm")
@@ -241,6 +247,7 @@ def test_cut_off_files_are_recovered_from():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_episodes")
 def test_cleaning_keeps_all_that_results_and_unfinished_runs_need():
     sweep = tiny_sweep(
         "method=[ppo, exda]",

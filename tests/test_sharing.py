@@ -177,7 +177,6 @@ def test_an_archive_that_was_packed_again_or_cut_off(runs):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("short_episodes")
 def test_from_a_cluster_to_a_laptop_and_on_to_a_plot(monkeypatch):
     plugin = """
         from harness import data_file, register

@@ -315,16 +315,15 @@ def test_a_refused_job_gets_slurms_reason():
     assert status("demo")["missing"] == 6
 
 
-@on_both
-def test_a_miniature_of_the_paper_survives_three_nodes(has_accounting, monkeypatch):
-    """The cluster with accounting also has kernel locks that do not reach across nodes."""
+@on_accounting
+def test_a_miniature_of_the_paper_survives_three_nodes(monkeypatch):
+    """Here kernel locks do not reach across nodes. In the much disturbed sweep above, they do."""
     smaller = ("game=chaser", "seed=0", "steps=160", "eval.curve_every=100%", "eval.splits=train")
     paper = ("paper", *merged(*TINY, *smaller))
     cli("run", *paper, "--store", "calm")
-    if has_accounting:
-        both = (ROOT / "tests" / name for name in ("local_locks.py", "short_episodes/sitecustomize.py"))
-        write("".join(map(Path.read_text, both)), "site/sitecustomize.py")
-        monkeypatch.setenv("PYTHONPATH", f"{Path('site').absolute()}:{ROOT}")
+    both = (ROOT / "tests" / name for name in ("local_locks.py", "short_episodes/sitecustomize.py"))
+    write("".join(map(Path.read_text, both)), "site/sitecustomize.py")
+    monkeypatch.setenv("PYTHONPATH", f"{Path('site').absolute()}:{ROOT}")
     site = profile(partition="low", cpus=4, runs_per_gpu=1, max_jobs=3)
     assert "Submitted 3 jobs" in cli("run", *paper, "--slurm", site)
     until(lambda: len(list(Path("runs").glob("launches/*/present-*"))) == 3 and "starting" in logs(Store()))

@@ -214,7 +214,6 @@ def test_a_faulty_study_gets_a_message(text, message):
         load_study(write(BASE + text))
 
 
-@pytest.mark.usefixtures("short_episodes")
 def test_a_real_study_outlives_a_kill_and_failing_trials_and_feeds_a_sweep():
     search = "search: {faulty.fault: [none, nan, error], ppo.lr: [1e-4, 1e-3]}\nsampler: grid\n"
     study = tiny_sweep(

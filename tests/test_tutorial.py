@@ -9,7 +9,6 @@ from support import ROOT, TINY, cli, merged, write
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("short_episodes")
 def test_the_tutorial_in_miniature():
     page = (ROOT / "docs" / "tutorial.md").read_text()
     for name, text in re.findall(r"```\w+\n[#%] (\S+)\n(.*?)```", page, re.DOTALL):
