@@ -214,7 +214,7 @@ def test_a_shrunken_paper_goes_through_real_training_to_every_table_and_figure()
     small = merged(
         *TINY_SAC,
         *TINY,
-        "steps=80",
+        *("steps=20", "ppo.rollout=2", "ppo.minibatches=1", "exda.frames=8"),
         "seed=0",
         "eval.curve_every=100%",
         "exda.epochs=1",

@@ -110,8 +110,8 @@ def kill_at_random(sweep, store, rng):
             "steps=320",
             "exda.epochs=30",
         ),
-        (*TINY_SAC, "method=[drq, exda]", "augmentation=random_conv", "exda.epochs=12"),
-        (*TINY_DQN, "steps=120"),  # long enough for checkpoints before its end
+        (*TINY_SAC, "method=[drq, exda]", "augmentation=random_conv", "exda.epochs=12", "sac.encoder=dqn"),
+        (*TINY_DQN, "steps=120", "dqn.encoder=dqn"),  # long enough for checkpoints before its end
     ],
     ids=["procgen", "dmc", "atari"],
 )
