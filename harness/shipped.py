@@ -63,7 +63,7 @@ def commit() -> str | None:
 
 def python_command(module: str, call: str) -> list[str]:
     """Runs a function of this very copy of the package in a new process, whatever the folder holds."""
-    # Importing torch leaves no garbage, and looking for some would take a quarter of the time.
+    # Importing torch makes many lasting objects, which the collector would otherwise go over many times.
     importing = f"gc.disable(); import {module}; gc.enable()"
     code = f"import gc, sys; sys.path[0] = {str(PACKAGE.parent)!r}; {importing}; {module}.{call}"
     return [sys.executable, "-c", code]

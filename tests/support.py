@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.plan.runs import plan_runs
 from harness.plan.tasks import Survey
+from harness.store import Store
 from harness.sweep.file import load_sweep
 
 ROOT = Path(__file__).parents[1]
@@ -107,6 +108,14 @@ def impala(backend, seed=0, ops=None):
 
 def identical(first, second):
     return first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
+
+
+def assert_equals_the_calm_store(store, sweep, *overrides):
+    """In its results and its weights. The store named `calm` has done the same sweep undisturbed."""
+    results = ("results", sweep, *overrides, "--store")
+    assert cli(*results, store.root) == cli(*results, "calm")
+    for run in plan_runs(load_sweep(sweep, overrides)):
+        assert identical(weights(run, store), weights(run, Store("calm")))
 
 
 def logs(store):

@@ -21,15 +21,14 @@ from support import (
     TINY,
     TINY_DQN,
     TINY_SAC,
+    assert_equals_the_calm_store,
     cli,
-    identical,
     logs,
     plan,
     start,
     status,
     tiny_sweep,
     until,
-    weights,
     write,
 )
 
@@ -125,8 +124,7 @@ def test_random_kills_change_no_result(overrides):
         while len(hits) < KILLS and (hit := kill_at_random(sweep, store, rng)) is not None:
             hits += [hit] if hit else []
         cli("run", sweep, "--store", store.root)
-        assert cli("results", sweep, "--store", store.root) == cli("results", sweep, "--store", "calm")
-        assert all(identical(weights(run, store), weights(run, Store("calm"))) for run in runs)
+        assert_equals_the_calm_store(store, sweep)
         shutil.rmtree(store.root)
         if len(hits) == KILLS:
             break

@@ -13,10 +13,20 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from support import ROOT, TINY, cli, identical, logs, merged, start, status, tiny_sweep, until, weights, write
+from support import (
+    ROOT,
+    TINY,
+    assert_equals_the_calm_store,
+    cli,
+    logs,
+    merged,
+    start,
+    status,
+    tiny_sweep,
+    until,
+    write,
+)
 
-from harness import load_sweep
-from harness.plan.runs import plan_runs
 from harness.store import Store
 
 FAULTS = f"plugins: {ROOT / 'tests' / 'faults.py'}\n"
@@ -139,12 +149,6 @@ def pids_of(job, word):
                 yield int(pid)
 
 
-def assert_equals_the_calm_store(sweep, *overrides):
-    assert cli("results", sweep, *overrides) == cli("results", sweep, *overrides, "--store", "calm")
-    for run in plan_runs(load_sweep(sweep, overrides)):
-        assert identical(weights(run, Store()), weights(run, Store("calm")))
-
-
 @on_plain
 def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
     sweep = gated()
@@ -173,7 +177,7 @@ def test_a_much_disturbed_sweep_gives_the_results_of_a_calm_one():
     cli("run", sweep, "--slurm", "site.yaml", "--wait")
     assert status(sweep)["done"] == 1
     cli("run", sweep, "--store", "calm")
-    assert_equals_the_calm_store(sweep)
+    assert_equals_the_calm_store(Store(), sweep)
 
     # Two attempts at once would interleave their steps, and one that lost work would go back further.
     [path] = Path("runs").glob("stages/ppo-*/metrics.jsonl")
@@ -336,7 +340,7 @@ def test_a_miniature_of_the_paper_survives_three_nodes(monkeypatch):
     preempt(second)
     crash(third)
     cli("run", *paper, "--slurm", site, "--wait")
-    assert_equals_the_calm_store(*paper)
+    assert_equals_the_calm_store(Store(), *paper)
     for path in Path("runs").glob("stages/ppo-*/metrics.jsonl"):  # two writers would go back and forth
         steps = [json.loads(line)["step"] for line in path.read_text().splitlines()]
         assert steps == sorted(steps)

@@ -18,7 +18,7 @@ _ENTRY = "__harness_entry__"
 
 def in_section(section: str, **values: Any) -> dict[str, Any]:
     """Some settings under their full names, as `defaults` takes them."""
-    return {f"{section}.{key}": value for key, value in values.items()}
+    return {key_of(section, key): value for key, value in values.items()}
 
 
 class Sort(Enum):
